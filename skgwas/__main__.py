@@ -1,0 +1,3 @@
+from skgwas.cli import main
+
+main()

@@ -1,0 +1,10 @@
+from ._gwas import ILSBL as ILSBL
+from ._gwas import MultiLocusGWAS as MultiLocusGWAS
+from ._methods import METHODS as METHODS
+from ._methods import Method as Method
+from ._multilocus import Findings as Findings
+from ._multilocus import find_loci as find_loci
+from ._scan import MarkerScan as MarkerScan
+from ._tables import inflation_factor as inflation_factor
+from ._tables import marker_table as marker_table
+from ._tables import scan_table as scan_table

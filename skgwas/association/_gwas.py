@@ -1,0 +1,144 @@
+"""The multi-locus GWAS as a scikit-learn regressor, and its presets."""
+
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from skgwas.association._multilocus import find_loci
+from skgwas.feature_selection import MIN_LASSO_MARKERS, LassoScreen
+from skgwas.genotypes import Genotypes
+from skgwas.linear_model import DEFAULT_TAU, SparseBayesRegressor
+from skgwas.mixed_model import (
+    BackgroundRegressor,
+    Estimate,
+    attach_background,
+    design_of,
+    fit_linear_model,
+    select_markers,
+)
+
+
+def _estimate_with(estimator: Any, X: Genotypes, y: np.ndarray) -> Estimate:
+    fit = fit_linear_model(estimator, X, y)
+    return fit.revealed().spread(fit.columns, X.shape[1])
+
+
+class MultiLocusGWAS(BackgroundRegressor):
+    """Whiten, screen, estimate, and confirm the candidates by a stepwise mixed-model test.
+
+    It predicts with the reported loci as fixed effects, plus the covariates and the polygenic BLUP.
+
+    Parameters
+    ----------
+    screen : selector, default=None
+        Cuts the genome down to a few markers. None stands for `LassoScreen()`.
+    estimator : linear regressor, default=None
+        Its non-zero effects are the candidates. None stands for `SparseBayesRegressor()`.
+    kinship : {"vanraden", "standardized", "ibs"} or DataFrame, default="vanraden"
+        How to estimate relatedness, or a square matrix labelled by sample ID.
+    n_pcs : int, default=0
+        How many of the kinship's principal components to add as covariates.
+    fdr : float, default=0.05
+        Each of k loci must have a p-value of at most `fdr` * k / (the number of markers tested).
+    significance : {"confirm", "paper"}, default="confirm"
+        "paper" applies the estimator's published rule instead, which holds no error rate.
+
+    Attributes
+    ----------
+    loci_ : DataFrame
+        The reported markers, with joint effects, p-values given each other and `variance_explained`.
+    candidates_ : DataFrame
+        Every candidate's single-marker test, with the estimator's `estimate` and statistic.
+    scan_ : DataFrame
+        The single-marker test of every marker, as in `MarkerScan.results_`.
+    threshold_ : float
+        The p-value that the first locus must reach.
+    heritability_ : float
+        The REML estimate without marker effects. NaN if there were too few markers for a kinship.
+    coef_ : ndarray of shape (n_markers,)
+        The loci's effects, and 0 elsewhere.
+    screen_, estimator_ : estimators
+        The fitted steps.
+    """
+
+    def __init__(
+        self,
+        screen: Any = None,
+        estimator: Any = None,
+        kinship: str | pd.DataFrame = "vanraden",
+        n_pcs: int = 0,
+        fdr: float = 0.05,
+        significance: str = "confirm",
+    ) -> None:
+        self.screen = screen
+        self.estimator = estimator
+        self.kinship = kinship
+        self.n_pcs = n_pcs
+        self.fdr = fdr
+        self.significance = significance
+
+    def _make_steps(self) -> tuple[Any, Any]:
+        return (
+            LassoScreen() if self.screen is None else clone(self.screen),
+            SparseBayesRegressor() if self.estimator is None else clone(self.estimator),
+        )
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to genotypes `X` of shape (n_samples, n_markers) and the trait `y`."""
+        given, y = self._training_data(X, y)
+        X = attach_background(given, y, self.kinship, self.n_pcs)
+        self.screen_, self.estimator_ = self._make_steps()
+        steps = partial(select_markers, self.screen_), partial(_estimate_with, self.estimator_)
+        findings = find_loci(X, y, *steps, self.fdr, self.significance)
+        self.loci_, self.candidates_, self.scan_ = findings.loci, findings.candidates, findings.scan
+        self.threshold_, self.heritability_ = findings.threshold, design_of(X).background.heritability
+        coef = np.zeros(X.shape[1])
+        coef[self.loci_.index] = self.loci_["beta"]
+        self._fit_predictor(X, y, coef, findings.background)
+        self._background_is_own = given.attachment is None
+        return self
+
+
+class ILSBL(MultiLocusGWAS):
+    """A cross-validated lasso screen, then sparse Bayesian learning. See `MultiLocusGWAS`.
+
+    Parameters
+    ----------
+    tau : float, default=-1
+        As in `SparseBayesRegressor`.
+    alpha, cv, min_markers, max_markers, random_state
+        As in `LassoScreen`.
+    kinship, n_pcs, fdr, significance
+        As in `MultiLocusGWAS`. The published rule is a Wald p-value under 0.05 / (markers tested).
+    """
+
+    def __init__(
+        self,
+        tau: float = DEFAULT_TAU,
+        alpha: float | None = None,
+        cv: int = 5,
+        min_markers: int = MIN_LASSO_MARKERS,
+        max_markers: int | None = None,
+        kinship: str | pd.DataFrame = "vanraden",
+        n_pcs: int = 0,
+        fdr: float = 0.05,
+        significance: str = "confirm",
+        random_state: Any = 0,
+    ) -> None:
+        self.tau = tau
+        self.alpha = alpha
+        self.cv = cv
+        self.min_markers = min_markers
+        self.max_markers = max_markers
+        self.kinship = kinship
+        self.n_pcs = n_pcs
+        self.fdr = fdr
+        self.significance = significance
+        self.random_state = random_state
+
+    def _make_steps(self) -> tuple[Any, Any]:
+        screen = LassoScreen(self.alpha, 1.0, self.cv, self.min_markers, self.max_markers, self.random_state)
+        return screen, SparseBayesRegressor(self.tau)

@@ -1,0 +1,84 @@
+"""The multi-locus GWAS: screen, estimate and confirm, under a fitted background."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from skgwas.association._confirmation import CandidateModel
+from skgwas.association._tables import marker_table, scan_table
+from skgwas.genotypes import Genotypes
+from skgwas.mixed_model import Background, Estimate, design_of, scan_design
+
+_PAPER_LEVEL = 0.05
+
+Screening = Callable[[Genotypes, np.ndarray], np.ndarray]
+Estimation = Callable[[Genotypes, np.ndarray], Estimate]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Marker tables indexed by column number, and the background that is left after the loci."""
+
+    loci: pd.DataFrame
+    candidates: pd.DataFrame
+    scan: pd.DataFrame
+    threshold: float
+    background: Background
+
+
+def _passes_paper_rule(estimate: Estimate, n_tests: int) -> np.ndarray:
+    if estimate.lod_threshold is not None:
+        return estimate.statistics["lod"] >= estimate.lod_threshold
+    if "wald" in estimate.statistics:
+        return estimate.statistics["wald"] > special.ndtri(_PAPER_LEVEL / n_tests / 2) ** 2
+    raise ValueError(
+        "significance='paper' needs an estimator with a published rule, which reports wald_ or lod_."
+    )
+
+
+def find_loci(
+    X: Genotypes,
+    y: np.ndarray,
+    screen: Screening,
+    estimate: Estimation,
+    fdr: float = 0.05,
+    significance: str = "confirm",
+    on_stage: Callable[[str], None] = lambda stage: None,
+) -> Findings:
+    """`screen` returns column numbers of `X`, and `estimate` is given those columns."""
+    if significance not in ("confirm", "paper"):
+        raise ValueError(f"significance must be 'confirm' or 'paper', not {significance!r}.")
+    if not isinstance(fdr, Real) or not 0 < float(fdr) < 1:
+        raise ValueError(f"fdr must lie between 0 and 1, not {fdr!r}.")
+    on_stage("scanning")
+    design = design_of(X)
+    scan, n_tests = scan_design(design, y), len(design.usable)
+    if not n_tests:
+        raise ValueError("No marker varies among these samples, once the covariates are allowed for.")
+    on_stage("screening")
+    screened = np.intersect1d(screen(X, y), design.usable)
+    screened = screened if len(screened) else scan.ranking(1)
+    fit = estimate(X[:, screened], y)
+    statistics = pd.DataFrame({"estimate": fit.coef, **fit.statistics}, index=screened)
+    columns = np.union1d(screened[fit.coef != 0], scan.ranking(1))
+
+    on_stage("confirming")
+    model = CandidateModel(design, y, columns)
+    if significance == "confirm":
+        chosen = model.confirm(fdr / n_tests)
+    else:
+        passing = screened[_passes_paper_rule(fit, n_tests) & (fit.coef != 0)]
+        chosen = model.independent(np.searchsorted(columns, passing).tolist())
+
+    loci = marker_table(X, columns[chosen], model.test_jointly(chosen))
+    marker_variance = X.matrix.statistics.sum_of_squares[loci.index] / len(y)
+    loci["variance_explained"] = loci["beta"] ** 2 * marker_variance / y.var()
+    candidates = marker_table(X, columns, scan[columns]).join(statistics.reindex(columns, fill_value=0.0))
+    candidates["reported"] = candidates.index.isin(loci.index)
+    loci = loci.join(candidates[list(fit.statistics)])
+    background = replace(design.background, whitening=model.background_whitening(chosen))
+    return Findings(loci, candidates, scan_table(X, scan), fdr / n_tests, background)

@@ -1,0 +1,39 @@
+"""The `skgwas` command."""
+
+import gc
+import os
+
+import click
+
+import skgwas
+from skgwas.cli._console import EXPECTED_ERRORS, describe_error, reporting
+from skgwas.cli._run_command import demo, run
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            with reporting():
+                return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except EXPECTED_ERRORS as error:
+            raise click.ClickException(describe_error(error)) from None
+
+
+@click.group(cls=_Commands, commands=[demo, run], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(skgwas.__version__)
+def cli() -> None:
+    """Genome-wide association and genomic prediction."""
+
+
+def main() -> None:
+    """The entry point of a process of our own, which may therefore tune the interpreter."""
+    # Idle OpenBLAS workers would otherwise spin against the kernels' threads.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    # Collecting garbage while importing, and again on leaving, is a tenth of a small run.
+    gc.set_threshold(200_000)
+    try:
+        cli(prog_name="skgwas")
+    finally:
+        gc.freeze()

@@ -1,0 +1,100 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+FILE = click.Path(path_type=Path)
+
+
+def combined(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _limit_threads(ctx: click.Context, _option: click.Parameter, threads: int | None) -> None:
+    if threads is not None:
+        import pyarrow
+        import scipy.linalg  # noqa: F401 (a BLAS can be limited only once it is loaded)
+        from threadpoolctl import threadpool_limits
+
+        ctx.with_resource(threadpool_limits(threads))
+        pyarrow.set_cpu_count(threads)
+
+
+threads_option = click.option(
+    "--threads",
+    type=click.IntRange(min=1),
+    callback=_limit_threads,
+    expose_value=False,
+    help="How many threads to use.  [default: all]",
+)
+
+# These fill `Inputs`.
+input_options = combined(
+    click.argument("genotypes", type=FILE),
+    click.argument("phenotypes", type=FILE),
+    click.option(
+        "--trait",
+        "traits",
+        metavar="NAME",
+        multiple=True,
+        help="A column to analyse; repeatable.  [default: all]",
+    ),
+    click.option("--covariates", "covariates_file", metavar="FILE", type=FILE, help="A table of covariates."),
+    click.option(
+        "--covariate",
+        "covariate_names",
+        metavar="NAME",
+        multiple=True,
+        help="A covariate from PHENOTYPES, or one to pick from --covariates; repeatable.",
+    ),
+)
+
+model_options = combined(
+    click.option(
+        "--pcs",
+        metavar="K",
+        type=click.IntRange(min=0),
+        default=0,
+        help="Principal components to add as covariates.",
+    ),
+    click.option(
+        "--maf",
+        type=click.FloatRange(0, 0.5),
+        default=0.01,
+        show_default=True,
+        help="The least minor allele frequency.",
+    ),
+)
+
+
+def output_options(default_out: str | None = None) -> Decorator:
+    """These fill `Output`."""
+    presence: dict[str, Any] = {"required": True} if default_out is None else {"default": default_out}
+    folder = click.Path(file_okay=False, path_type=Path)
+    return combined(
+        click.option(
+            "--out",
+            metavar="DIR",
+            type=folder,
+            show_default=True,
+            help="The folder for the results.",
+            **presence,
+        ),
+        click.option("--overwrite", is_flag=True, help="Replace earlier results."),
+        click.option("--no-plots", is_flag=True, help="Write the tables only."),
+        threads_option,
+    )
+
+
+def take(cls: Any, options: dict[str, Any]) -> Any:
+    """Build the dataclass `cls` from the options that are its fields."""
+    return cls(**{name: options[name] for name in cls.__dataclass_fields__ if name in options})

@@ -1,0 +1,34 @@
+"""Quality control of markers as a selector."""
+
+from typing import Any
+
+from skgwas.feature_selection._quality import marker_failures
+from skgwas.genotypes import Genotypes
+from skgwas.mixed_model import MarkerSelector
+
+
+class MarkerFilter(MarkerSelector):
+    """Drop markers that do not vary, have a rare allele or are too often missing. Missing calls stay.
+
+    Parameters
+    ----------
+    min_maf : float, default=0.01
+        The least minor allele frequency. It applies only if the values are dosages.
+    min_call_rate : float, default=0
+        The least share of samples with a call.
+
+    Attributes
+    ----------
+    reasons_ : Categorical of length n_markers
+        Why each marker was dropped; missing for those kept.
+    """
+
+    def __init__(self, min_maf: float = 0.01, min_call_rate: float = 0.0) -> None:
+        self.min_maf = min_maf
+        self.min_call_rate = min_call_rate
+
+    def _fit(self, X: Any, y: Any) -> Genotypes:
+        genotypes = self._training_genotypes(X)
+        self.reasons_ = marker_failures(genotypes, **self.get_params())
+        self.support_ = self.reasons_.isna()
+        return genotypes

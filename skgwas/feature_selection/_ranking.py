@@ -1,0 +1,38 @@
+"""The screens' algorithms."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from skgwas.genotypes import Genotypes
+from skgwas.linear_model import PathFit, Penalty, fit_path
+from skgwas.mixed_model import design_of
+
+MIN_LASSO_MARKERS = 20
+
+
+def check_max_markers(max_markers: int | None) -> None:
+    if max_markers is not None and (not isinstance(max_markers, Integral) or max_markers < 1):
+        raise ValueError(f"max_markers must be a whole number of 1 or more, or None, not {max_markers!r}.")
+
+
+def largest(scores: np.ndarray, max_markers: int | None = None) -> np.ndarray:
+    """The sorted column numbers of the scores largest in size, leaving out zeros."""
+    check_max_markers(max_markers)
+    columns = np.flatnonzero(scores)
+    return np.sort(columns[np.argsort(-np.abs(scores[columns]), kind="stable")[:max_markers]])
+
+
+def lasso_path(
+    X: Genotypes,
+    y: np.ndarray,
+    alpha: float | None = None,
+    l1_ratio: float = 1.0,
+    cv: int = 5,
+    min_markers: int = MIN_LASSO_MARKERS,
+    random_state: Any = 0,
+) -> PathFit:
+    """The lasso or elastic net under the background that `X` carries."""
+    design = design_of(X)
+    return fit_path(design, design.whiten_trait(y), Penalty(l1_ratio), alpha, cv, min_markers, random_state)

@@ -1,0 +1,65 @@
+"""Screens: selectors that use the trait to cut a genome down to a few markers."""
+
+from typing import Any
+
+import numpy as np
+
+from skgwas.feature_selection._ranking import MIN_LASSO_MARKERS, check_max_markers, largest, lasso_path
+from skgwas.genotypes import Genotypes
+from skgwas.mixed_model import Screen, design_of
+
+
+class LassoScreen(Screen):
+    """Keep the markers with a non-zero lasso or elastic-net effect.
+
+    It minimises RSS / (2n) + alpha * (l1_ratio * |b| + (1 - l1_ratio) * b^2 / 2) on standardised
+    markers, whitened if `X` carries a background, with the covariates unpenalised.
+
+    Parameters
+    ----------
+    alpha : float, default=None
+        None picks it by cross-validation, for a trait scaled to unit variance.
+    l1_ratio : float, default=1
+        Below 1, this is the elastic net.
+    cv : int, default=5
+        The number of folds.
+    min_markers : int, default=20
+        Without a given `alpha`, go on down the path until this many markers are kept.
+    max_markers : int, default=None
+        Keep at most this many, those with the largest standardised effects.
+    random_state : int, RandomState or None, default=0
+        Shuffles the folds.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_markers,)
+        Effects per unit of each marker.
+    alpha_, l1_ratio_ : float
+        The penalty that `coef_` solves, in the trait's own units.
+    alphas_, cv_errors_ : ndarray
+        The path as far as it was cross-validated, and its mean squared errors.
+    """
+
+    def __init__(
+        self,
+        alpha: float | None = None,
+        l1_ratio: float = 1.0,
+        cv: int = 5,
+        min_markers: int = MIN_LASSO_MARKERS,
+        max_markers: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.cv = cv
+        self.min_markers = min_markers
+        self.max_markers = max_markers
+        self.random_state = random_state
+
+    def _select(self, X: Genotypes, y: np.ndarray) -> np.ndarray:
+        check_max_markers(self.max_markers)
+        fit = lasso_path(X, y, self.alpha, self.l1_ratio, self.cv, self.min_markers, self.random_state)
+        self.coef_ = fit.standardised_coef * design_of(X).inverse_scales
+        self.alpha_, self.l1_ratio_ = fit.alpha, fit.l1_ratio
+        self.alphas_, self.cv_errors_ = fit.alphas, fit.cv_errors
+        return largest(fit.standardised_coef, self.max_markers)

@@ -1,0 +1,64 @@
+"""Storage for dosages and arbitrary floats."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from skgwas.genotypes._matrix import MarkerMatrix
+
+
+class DenseMatrix(MarkerMatrix):
+    """An array of samples by markers, with NaN for missing calls. It is not copied.
+
+    Values within 0 to 2 count as diploid dosages, unless `dosage_range` says otherwise.
+    """
+
+    def __init__(
+        self,
+        array: np.ndarray,
+        dosage_range: tuple[int, int] | None = None,
+        columns: np.ndarray | None = None,
+    ) -> None:
+        self._array, self._columns = array, columns
+        self.shape = (array.shape[0], array.shape[1] if columns is None else len(columns))
+        if dosage_range is not None:
+            vars(self)["dosage_range"] = dosage_range
+
+    @cached_property
+    def dosage_range(self) -> tuple[int, int] | None:
+        low, high = np.fmin.reduce(self._array, axis=None), np.fmax.reduce(self._array, axis=None)
+        return (0, 2) if low >= 0 and high <= 2 else None
+
+    def _stored(self, columns: np.ndarray) -> np.ndarray:
+        return columns if self._columns is None else self._columns[columns]
+
+    def values(self, columns: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(self._array.T[self._stored(columns)], dtype=np.float64)
+
+    def _view(self, rows: np.ndarray | None, columns: np.ndarray | None) -> Self:
+        array, stored = self._array, self._columns if columns is None else self._stored(columns)
+        if rows is not None:
+            array, stored = array[rows] if stored is None else array[np.ix_(rows, stored)], None
+        view = type(self)(array, columns=stored)
+        vars(view)["dosage_range"] = self.dosage_range
+        return view
+
+    def transposed_dot(self, vectors: np.ndarray, centres: np.ndarray | None = None) -> np.ndarray:
+        statistics, centres = self.statistics, self._centres(centres)
+        complete = self._columns is None and (statistics.n_called == self.shape[0]).all()
+        # Centring after the product saves a copy, but loses digits if a mean dwarfs the spread.
+        spread = statistics.sum_of_squares
+        if (
+            not complete
+            or self._array.dtype != np.float64
+            or ((centres**2 > 1e6 * spread) & (spread > 0)).any()
+        ):
+            return super().transposed_dot(vectors, centres)
+        return (vectors.T @ self._array).T - np.multiply.outer(centres, vectors.sum(axis=0))
+
+    def homozygosity(self) -> "DenseMatrix":
+        if self.dosage_range is None:
+            raise ValueError("Identity by state needs dosages between 0 and 2. Use kinship='vanraden'.")
+        array = self._array if self._columns is None else self._array[:, self._columns]
+        return DenseMatrix(np.abs(array - sum(self.dosage_range) / 2))

@@ -1,0 +1,151 @@
+"""How estimators take their input and hand on their output."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn import get_config
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skgwas.genotypes._genotypes import Genotypes
+from skgwas.genotypes._labels import examples
+from skgwas.genotypes._match import match_markers
+from skgwas.genotypes._source import frame_values
+
+
+def _convert(X: Any, estimator: BaseEstimator) -> Genotypes:
+    if isinstance(X, Genotypes):
+        return X
+    # check_array would visit each of a wide frame's columns, and Genotypes looks for infinity itself.
+    values = frame_values(X) if isinstance(X, pd.DataFrame) else X
+    values = check_array(values, ensure_all_finite=False, estimator=estimator, input_name="X")
+    if isinstance(X, pd.DataFrame):
+        values = pd.DataFrame(values, index=X.index, columns=X.columns, copy=False)
+    return Genotypes(values)
+
+
+class GenotypesEstimator(BaseEstimator):
+    """Takes ndarrays, DataFrames and `Genotypes` alike, and remembers the training markers."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _training_genotypes(self, X: Any, min_samples: int = 1) -> Genotypes:
+        genotypes = _convert(X, self)
+        validate_data(self, X if isinstance(X, pd.DataFrame) else genotypes, skip_check_array=True)
+        if len(genotypes) < min_samples:
+            raise ValueError(
+                f"{type(self).__name__} needs at least {min_samples} samples, but got {len(genotypes)} sample(s)."
+            )
+        self.markers_ = genotypes.markers if genotypes.has_marker_names else None
+        return genotypes
+
+    def _training_data(self, X: Any, y: Any, numeric: bool = True) -> tuple[Genotypes, np.ndarray]:
+        """The genotypes and the trait. With `numeric` false, the trait's labels are left as they are."""
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        genotypes = self._training_genotypes(X, min_samples=3)
+        return genotypes, self._trait(X, genotypes, y, numeric)
+
+    def _trait(self, X: Any, genotypes: Genotypes, y: Any, numeric: bool = True) -> np.ndarray:
+        numbered = isinstance(X, pd.DataFrame) and pd.api.types.is_integer_dtype(X.index)
+        if isinstance(y, pd.Series | pd.DataFrame) and genotypes.has_sample_ids and not numbered:
+            _require_same_samples(genotypes.samples, y.index)
+        y = check_array(y, ensure_2d=False, dtype=np.float64 if numeric else None, input_name="y")
+        y = column_or_1d(y, warn=True)
+        check_consistent_length(genotypes, y)
+        return np.ascontiguousarray(y)
+
+    def _new_genotypes(self, X: Any) -> Genotypes:
+        """Genotypes to predict or transform, with the training markers in the training order."""
+        check_is_fitted(self)
+        by_scikit_learn = isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_")
+        if by_scikit_learn:
+            validate_data(self, X, skip_check_array=True, reset=False)
+        genotypes = _convert(X, self)
+        if self.markers_ is not None and genotypes.has_marker_names and not by_scikit_learn:
+            genotypes = match_markers(genotypes, self.markers_)
+        if genotypes.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {genotypes.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return genotypes
+
+
+def _require_same_samples(samples: pd.Index, index: pd.Index) -> None:
+    if len(index) == len(samples) and not index.astype(str).equals(samples):
+        differs = index.astype(str) != samples
+        raise ValueError(
+            f"The index of y disagrees with the samples of X: {examples(index[differs])} against "
+            f"{examples(samples[differs])}. Join them with align(X, y), or pass y.to_numpy() if the order is right."
+        )
+
+
+class GenotypesTransformer(TransformerMixin, GenotypesEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Implements `set_output` itself, since scikit-learn's wrapper would strip backgrounds and covariates."""
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Choose "default", "pandas" or "polars" for output that carries no background or covariates."""
+        if transform not in (None, "default", "pandas", "polars"):
+            raise ValueError(f"transform must be 'default', 'pandas' or 'polars', not {transform!r}.")
+        if transform is not None:
+            self._sklearn_output_config = {"transform": transform}  # the name that `clone` carries over
+        return self
+
+    def _fit(self, X: Any, y: Any) -> Genotypes:
+        """Fit, and return the validated genotypes so that `fit_transform` need not pack them again."""
+        raise NotImplementedError
+
+    def _transform(self, genotypes: Genotypes) -> Genotypes:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit to genotypes `X` of shape (n_samples, n_markers) and the trait `y`."""
+        self._fit(X, y)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Transform `X`. The output is the same kind of object, unless it has to carry a background."""
+        return self._output(self._transform(self._new_genotypes(X)), X)
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """The same as `fit(X, y).transform(X)`."""
+        return self._output(self._transform(self._fit(X, y)), X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the output's columns."""
+        return self._input_names(input_features)
+
+    def _input_names(self, given: Any, columns: Any = slice(None)) -> np.ndarray:
+        check_is_fitted(self)
+        if given is not None:
+            given = np.asarray(given, dtype=object)
+            if hasattr(self, "feature_names_in_") and not np.array_equal(given, self.feature_names_in_):
+                raise ValueError("input_features is not equal to feature_names_in_.")
+            if len(given) != self.n_features_in_:
+                raise ValueError(f"input_features should have length equal to {self.n_features_in_}.")
+            return given[columns]
+        if self.markers_ is not None:
+            return self.markers_["marker"].iloc[columns].to_numpy(dtype=object)
+        return np.array([f"x{column}" for column in np.arange(self.n_features_in_)[columns]], dtype=object)
+
+    def _output(self, result: Genotypes, X: Any) -> Any:
+        if result.attachment is not None or result.covariates is not None:
+            return result
+        kind = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
+        if kind == "default" and isinstance(X, Genotypes):
+            return result
+        values = np.asarray(result, dtype=np.float32 if getattr(X, "dtype", None) == np.float32 else None)
+        if kind == "polars":
+            import polars
+
+            return polars.DataFrame(values, schema=list(self.get_feature_names_out()), orient="row")
+        if kind == "default" and not isinstance(X, pd.DataFrame):
+            return values
+        index = X.index if isinstance(X, pd.DataFrame) else result.samples.rename(None)
+        return pd.DataFrame(values, index=index, columns=self.get_feature_names_out(), copy=False)

@@ -1,0 +1,242 @@
+"""The labelled genotype matrix that users hold."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from skgwas._kernels import run_parallel
+from skgwas.genotypes._labels import rows_by_id
+from skgwas.genotypes._matrix import MarkerMatrix
+from skgwas.genotypes._source import Source, complete_marker_table, make_source
+
+_CACHES = ("matrix", "markers", "samples", "cache")
+_NOT_AN_ARRAY = (
+    "These genotypes carry KinshipWhitener's background, which this step cannot use. Wrap an outside linear "
+    "model as MixedModelRegressor(Lasso()), put a screen such as LassoScreen before any other learner, "
+    "or call whitener.whiten(X, y) for two plain arrays."
+)
+OTHER_ROWS = (
+    "KinshipWhitener's background holds only for all the rows that it was fitted on, in their order. "
+    "Move the whitener inside the cross-validation: make_pipeline(KinshipWhitener(), ...)."
+)
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A fitted background travelling with a matrix, and the `genome` (all markers) of the same rows."""
+
+    background: Any
+    genome: "Genotypes"
+    screened: bool = False
+
+
+def _positions(key: Any, size: int) -> np.ndarray | None:
+    """The positions that an index selects, or None for all of them in order."""
+    if key is Ellipsis or (isinstance(key, slice) and key == slice(None)):
+        return None
+    if not isinstance(key, slice):
+        key = np.atleast_1d(key)
+        if key.ndim != 1 or (key.size and key.dtype.kind not in "biu"):
+            raise IndexError("Index Genotypes with numbers, slices or masks. To select by ID, use align().")
+        key = key if key.size else key.astype(np.intp)
+    positions = np.ascontiguousarray(np.arange(size)[key])
+    return None if len(positions) == size and (positions == np.arange(size)).all() else positions
+
+
+def _compose(outer: np.ndarray | None, inner: np.ndarray | None) -> np.ndarray | None:
+    return outer if inner is None else inner if outer is None else outer[inner]
+
+
+class Genotypes:
+    """Samples by markers, counting the effect allele.
+
+    Hard calls (0/1/2 or -1/0/1) are held at two bits each, and other values as they are.
+    `X[rows]` and `X[:, columns]` are lazy views, and `np.asarray(X)` gives floats with NaN.
+
+    Parameters
+    ----------
+    values : array-like or DataFrame of shape (n_samples, n_markers)
+        NaN marks a missing call. A DataFrame's labels are the default `samples` and `markers`.
+    samples : sequence of length n_samples, optional
+        Sample IDs, kept as text.
+    markers : sequence or DataFrame of length n_markers, optional
+        Names, or a table with any of the columns marker, chromosome, position, effect_allele
+        and other_allele.
+
+    Attributes
+    ----------
+    covariates : DataFrame or None
+        Set by `with_covariates`.
+    """
+
+    ndim = 2
+    dtype = np.dtype(np.float64)
+
+    def __init__(self, values: Any, samples: Any = None, markers: Any = None) -> None:
+        if isinstance(values, Genotypes):
+            samples = values.samples if samples is None and values.has_sample_ids else samples
+            markers = values.markers if markers is None and values.has_marker_names else markers
+            values = values.matrix
+        self._source = values if isinstance(values, Source) else make_source(values, samples, markers)
+        self._rows: np.ndarray | None = None
+        self._columns: np.ndarray | None = None
+        self._fill: np.ndarray | None = None
+        self.covariates: pd.DataFrame | None = None
+        self.attachment: Attachment | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        n_samples, n_markers = self._source.matrix.shape
+        return (
+            n_samples if self._rows is None else len(self._rows),
+            n_markers if self._columns is None else len(self._columns),
+        )
+
+    @property
+    def has_sample_ids(self) -> bool:
+        return self._source.samples is not None
+
+    @property
+    def has_marker_names(self) -> bool:
+        return self._source.markers is not None
+
+    @cached_property
+    def samples(self) -> pd.Index:
+        """Sample IDs, or row numbers if none were given."""
+        samples = self._source.samples
+        samples = pd.RangeIndex(self._source.matrix.shape[0], name="sample") if samples is None else samples
+        return samples if self._rows is None else samples[self._rows]
+
+    @cached_property
+    def markers(self) -> pd.DataFrame:
+        """Each marker's name, chromosome, position and alleles, indexed by column number."""
+        if self._columns is None and self._source.markers is not None:
+            return self._source.markers
+        return self.marker_rows(np.arange(self.shape[1])).reset_index(drop=True)
+
+    def marker_rows(self, columns: np.ndarray) -> pd.DataFrame:
+        """`markers.loc[columns]`, without building the other rows."""
+        stored, table = _compose(self._columns, columns), self._source.markers
+        table = complete_marker_table(pd.DataFrame(index=stored)) if table is None else table.take(stored)
+        return table.set_axis(columns)
+
+    @cached_property
+    def matrix(self) -> MarkerMatrix:
+        """The storage of this view, with the operations that solvers use."""
+        return self._source.matrix.take(self._rows, self._columns)
+
+    @cached_property
+    def cache(self) -> dict[Any, Any]:
+        """Results worth keeping for as long as this view lives, such as its whitened design."""
+        return {}
+
+    def _copy(self, keep: tuple[str, ...] = ("matrix", "markers", "samples"), **changes: Any) -> Self:
+        view = object.__new__(type(self))
+        vars(view).update(self.__getstate__(), **changes)
+        vars(view).update({name: vars(self)[name] for name in keep if name in vars(self)})
+        return view
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _CACHES}
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, key: Any) -> Self:
+        if isinstance(key, tuple) and len(key) != 2:
+            raise IndexError("Genotypes have two dimensions: X[rows] or X[rows, columns].")
+        row_key, column_key = key if isinstance(key, tuple) else (key, Ellipsis)
+        rows, columns = _positions(row_key, self.shape[0]), _positions(column_key, self.shape[1])
+        view = self if rows is None else self._take_rows(rows)
+        return view if columns is None else view._take_columns(columns)
+
+    def _take_rows(self, rows: np.ndarray) -> Self:
+        attachment = self.attachment
+        if attachment is not None:
+            if not attachment.screened:
+                raise ValueError(OTHER_ROWS)
+            attachment = replace(attachment, genome=attachment.genome[rows])
+        covariates = None if self.covariates is None else self.covariates.take(rows)
+        rows_in_source = _compose(self._rows, rows)
+        return self._copy(("markers",), _rows=rows_in_source, covariates=covariates, attachment=attachment)
+
+    def _take_columns(self, columns: np.ndarray) -> Self:
+        fill = None if self._fill is None else self._fill[columns]
+        view = self._copy(("samples",), _columns=_compose(self._columns, columns), _fill=fill)
+        if "matrix" in vars(self):
+            vars(view)["matrix"] = self.matrix.take(columns=columns)
+        return view
+
+    def with_covariates(self, frame: pd.DataFrame | pd.Series | np.ndarray | None) -> Self:
+        """The same genotypes with covariates, which follow the rows through any cross-validation.
+
+        Labelled rows are joined by ID, and others taken in order. Text and categorical columns are
+        dummy-coded when a model is fitted. None removes the covariates.
+        """
+        if self.attachment is not None:
+            raise ValueError("Attach the covariates before KinshipWhitener, whose fit depends on them.")
+        if frame is None:
+            return self._copy(covariates=None)
+        table = pd.DataFrame(frame).rename(columns=str)
+        if self.has_sample_ids and not isinstance(table.index, pd.RangeIndex):
+            if not table.index.astype(str).equals(self.samples):
+                table = rows_by_id(table, self.samples, "the covariates")
+        elif len(table) != len(self):
+            raise ValueError(f"There are {len(self):,} samples, but {len(table):,} rows of covariates.")
+        if table.columns.has_duplicates:
+            raise ValueError(
+                f"The covariate {table.columns[table.columns.duplicated()][0]!r} is given twice."
+            )
+        incomplete = table.replace([np.inf, -np.inf], np.nan).isna().any()
+        if incomplete.any():
+            raise ValueError(
+                f"The covariate {incomplete.idxmax()!r} has missing or infinite values. "
+                "align(genotypes, trait, covariates) drops samples with missing ones."
+            )
+        return self._copy(covariates=table.set_axis(self.samples))
+
+    def with_background(self, background: Any) -> Self:
+        """The same genotypes, carrying a fitted background to the next steps of a pipeline."""
+        genome = self._copy(attachment=None, matrix=self.matrix)
+        return genome._copy(attachment=Attachment(background, genome))
+
+    def as_screened(self, training_means: np.ndarray) -> Self:
+        """The same genotypes as a screen hands them on: as an array they are raw and imputed."""
+        attachment = self.attachment and replace(self.attachment, screened=True)
+        return self._copy(attachment=attachment, _fill=training_means)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if self.attachment is not None and not self.attachment.screened:
+            raise ValueError(_NOT_AN_ARRAY)
+        if self.covariates is not None:
+            raise ValueError(
+                "These genotypes carry covariates, which an array would silently lose. Wrap an outside linear "
+                "model as MixedModelRegressor(Lasso()), or drop them with X.with_covariates(None)."
+            )
+        if copy is False:
+            raise ValueError("Genotypes cannot become an array without a copy.")
+        matrix, out = self.matrix, np.empty(self.shape[::-1], dtype=np.float64 if dtype is None else dtype)
+
+        def decode(columns: np.ndarray) -> None:
+            values = matrix.values(columns)
+            if self._fill is not None:
+                values = np.where(np.isnan(values), self._fill[columns, None], values)
+            if out.dtype.kind in "biu" and np.isnan(values).any():
+                raise ValueError(f"Missing calls cannot be held as {out.dtype}. Ask for floats.")
+            out[columns] = values
+
+        run_parallel(decode, matrix.column_blocks())
+        return out.T
+
+    def __repr__(self) -> str:
+        extras = "" if self.covariates is None else f", {self.covariates.shape[1]} covariates"
+        extras += "" if self.attachment is None else ", with a fitted background"
+        return f"<Genotypes: {self.shape[0]:,} samples x {self.shape[1]:,} markers{extras}>"
+
+
+def as_genotypes(X: Any) -> Genotypes:
+    """`X` itself if it is a `Genotypes`, and otherwise its values and labels as one."""
+    return X if isinstance(X, Genotypes) else Genotypes(X)

@@ -1,0 +1,44 @@
+"""Joining tables by sample ID."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+
+def examples(labels: Iterable, limit: int = 3) -> str:
+    """The first few labels, quoted, for a message."""
+    labels = pd.Index(labels)
+    return ", ".join(repr(str(label)) for label in labels[:limit]) + (", ..." if len(labels) > limit else "")
+
+
+def require_unique(ids: pd.Index, what: str) -> None:
+    if ids.has_duplicates:
+        repeated = ids[ids.duplicated()].unique()
+        raise ValueError(f"Sample IDs repeat in {what}: {examples(repeated)} ({len(repeated):,} in all).")
+
+
+def require_shared_samples(samples: pd.Index, ids: pd.Index, what: str) -> None:
+    if not ids.isin(samples).any():
+        raise ValueError(
+            f"The genotypes and {what} share no sample ID. The genotypes have {examples(samples)}; "
+            f"{what} have {examples(ids)}."
+        )
+
+
+def positions_by_id(ids: pd.Index, wanted: pd.Index, what: str) -> np.ndarray:
+    """Where each of `wanted` stands among `ids`, compared as text."""
+    ids = ids.astype(str)
+    require_unique(ids, what)
+    positions = ids.get_indexer(wanted)
+    if (positions < 0).any():
+        absent = wanted[positions < 0]
+        raise ValueError(
+            f"{len(absent):,} of the {len(wanted):,} samples are not in {what}: {examples(absent)}. "
+            f"The IDs there look like {examples(ids)}."
+        )
+    return positions
+
+
+def rows_by_id(table: pd.DataFrame, wanted: pd.Index, what: str) -> pd.DataFrame:
+    return table.take(positions_by_id(table.index, wanted, what))

@@ -1,0 +1,191 @@
+"""Storage for hard calls at two bits each, in the layout of a PLINK .bed file."""
+
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+
+from skgwas._kernels import blocks, kernels, run_parallel
+from skgwas.genotypes._matrix import ColumnStatistics, MarkerMatrix
+
+_PACKABLE = (np.int8, np.int64, np.float32, np.float64)
+_CODES = (np.arange(256)[:, None] >> np.arange(0, 8, 2)) & 3
+_BYTE_VALUES = np.array([2, np.nan, 1, 0])[_CODES]
+_BYTE_HOMOZYGOSITY = (np.array([2, 1, 3, 2])[_CODES] << np.arange(0, 8, 2)).sum(axis=1).astype(np.uint8)
+_PRODUCT_MARKERS = 2048
+_PLANE_MARKERS = 8192
+_BLAS_FROM_MISSING_SHARE = 0.15
+
+
+def pack(values: np.ndarray) -> "PackedMatrix | None":
+    """Pack samples-by-markers `values` if they are all 0/1/2 or all -1/0/1, NaN apart."""
+    n_samples, n_markers = values.shape
+    packed = np.empty((n_markers, -(-n_samples // 4)), dtype=np.uint8)
+
+    def pack_block(lowest: int, cut: slice) -> bool:
+        if values.flags.c_contiguous and values.dtype in _PACKABLE:
+            return kernels.pack_samples(values, cut.start, lowest, packed[cut])
+        dtype = values.dtype if values.dtype in _PACKABLE else np.float64
+        return kernels.pack_markers(np.ascontiguousarray(values[:, cut].T, dtype), lowest, packed[cut])
+
+    cuts = blocks(n_markers, max(2**22 // max(n_samples, 1), 64))
+    for lowest in (0, -1) if values.size else ():
+        # The first block alone settles most inputs that are not hard calls.
+        if pack_block(lowest, cuts[0]) and all(run_parallel(partial(pack_block, lowest), cuts[1:])):
+            return PackedMatrix(packed, n_samples, lowest=lowest)
+    return None
+
+
+class PackedMatrix(MarkerMatrix):
+    """The markers `columns` of `packed`, which has one row of bytes per marker.
+
+    `lowest` is the value of a call with no copy: 0, or -1 for -1/0/1 codes.
+    """
+
+    def __init__(
+        self, packed: np.ndarray, n_samples: int, columns: np.ndarray | None = None, lowest: int = 0
+    ) -> None:
+        self.packed, self.lowest = packed, lowest
+        self.columns = np.arange(len(packed)) if columns is None else columns
+        self.shape = (n_samples, len(self.columns))
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.packed[self.columns], self.shape[0], None, self.lowest)
+
+    @property
+    def dosage_range(self) -> tuple[int, int]:
+        return self.lowest, self.lowest + 2
+
+    def values(self, columns: np.ndarray) -> np.ndarray:
+        decoded = (_BYTE_VALUES + self.lowest).take(self.packed[self.columns[columns]], axis=0)
+        return decoded.reshape(len(columns), 4 * self.packed.shape[1])[:, : self.shape[0]]
+
+    def _view(self, rows: np.ndarray | None, columns: np.ndarray | None) -> Self:
+        stored = self.columns if columns is None else self.columns[columns]
+        if rows is None:
+            return type(self)(self.packed, self.shape[0], stored, self.lowest)
+        subset = np.empty((len(stored), -(-len(rows) // 4)), dtype=np.uint8)
+        run_parallel(
+            lambda cut: kernels.take_samples(self.packed, stored[cut], rows, subset[cut]),
+            blocks(len(stored), 8192),
+        )
+        return type(self)(subset, len(rows), lowest=self.lowest)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """For each marker, the samples with 0, 1 and 2 copies and with no call."""
+        counts = np.empty((self.shape[1], 4), dtype=np.int32)
+        run_parallel(
+            lambda cut: kernels.count_calls(self.packed, self.columns[cut], self.shape[0], counts[cut]),
+            blocks(self.shape[1], 2**15),
+        )
+        return counts
+
+    @cached_property
+    def statistics(self) -> ColumnStatistics:
+        n_called = self.shape[0] - self.counts[:, 3].astype(np.int64)
+        copies = self.counts[:, 1] + 2 * self.counts[:, 2].astype(np.int64)
+        squares = copies + 2 * self.counts[:, 2].astype(np.int64)
+        divisor = np.maximum(n_called, 1)
+        mean = (copies + self.lowest * n_called) / divisor
+        return ColumnStatistics(mean, (squares * n_called - copies**2) / divisor, n_called)
+
+    def centred(self, columns: np.ndarray, centres: np.ndarray | None = None) -> np.ndarray:
+        out = np.empty((len(columns), self.shape[0]))
+        kernels.decode_centred(
+            self.packed, self.columns[columns], self._centres(centres)[columns] - self.lowest, out
+        )
+        return out
+
+    def _block_product(self, columns: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        if weights.shape[1] > 4:
+            return super()._block_product(columns, weights, centres)
+        out = kernels.aligned_zeros((weights.shape[1], self.shape[0]), np.float64)
+        kernels.multiply(self.packed, self.columns[columns], centres[columns] - self.lowest, weights, out)
+        return out
+
+    def _missing_calls(self, n_called: np.ndarray, cut: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Where each marker's samples start in the second array, which lists those with no call."""
+        starts = np.zeros(cut.stop - cut.start + 1, dtype=np.intp)
+        np.cumsum(self.shape[0] - n_called[cut], out=starts[1:])
+        samples = np.empty(starts[-1], dtype=np.int32)
+        if len(samples):
+            kernels.list_missing(self.packed, self.columns[cut], self.shape[0], samples)
+        return starts, samples
+
+    def _look_up(self, vectors: np.ndarray, centres: np.ndarray, norms: bool) -> np.ndarray:
+        n_samples, n_markers = self.shape
+        dtype, lanes = (np.float32, 16) if norms else (np.float64, 8)
+        strips = blocks(vectors.shape[1], lanes)
+        panels = kernels.aligned_zeros((len(strips), n_samples + -n_samples % 32, lanes), dtype)
+        for panel, strip in zip(panels, strips, strict=True):
+            panel[:n_samples, : strip.stop - strip.start] = vectors[:, strip]
+        totals = panels.sum(axis=1, dtype=np.float64).astype(dtype)
+        out = np.empty((n_markers, 1 if norms else vectors.shape[1]))
+        n_called = self.statistics.n_called
+
+        def multiply(cut: slice) -> None:
+            starts, missing = self._missing_calls(n_called, cut)
+            markers = (self.packed, self.columns[cut], n_samples, centres[cut] - self.lowest)
+            kernels.multiply_transposed(*markers, starts, missing, panels, totals, norms, out[cut])
+
+        n_blocks = 2 * -(-n_markers // (2 * _PRODUCT_MARKERS)) if n_markers > 1024 else 1
+        run_parallel(multiply, blocks(n_markers, -(-n_markers // n_blocks)))
+        return out
+
+    def transposed_dot(self, vectors: np.ndarray, centres: np.ndarray | None = None) -> np.ndarray:
+        product = self._look_up(vectors.reshape(self.shape[0], -1), self._centres(centres), norms=False)
+        return product.reshape(self.shape[1], *vectors.shape[1:])
+
+    def transformed_norms(self, lower: np.ndarray) -> np.ndarray:
+        return self._look_up(lower, self.statistics.mean, norms=True)[:, 0]
+
+    def gram(self, scales: np.ndarray | None = None) -> np.ndarray:
+        missing_share = 1 - self.statistics.n_called.mean() / self.shape[0]
+        if scales is not None or missing_share > _BLAS_FROM_MISSING_SHARE:
+            return super().gram(scales)
+        half = np.tril(self._pair_products())
+        half[np.diag_indices_from(half)] /= 2
+        if missing_share > 0:
+            self._add_imputed_products(half)
+        total = half + half.T
+        # Imputed markers are centred by their means over the samples, so centring commutes with the product.
+        means = total.mean(axis=1)
+        means -= means.mean() / 2
+        total -= means
+        total -= means[:, None]
+        return total
+
+    def _pair_products(self) -> np.ndarray:
+        """In the lower triangle, the sums of products of (copies - 1) with missing calls as 0."""
+        n_samples = self.shape[0]
+        out = np.zeros((n_samples, n_samples))
+        planes = kernels.aligned_zeros((-(-n_samples // 32) * 4, _PLANE_MARKERS // 64 + 1, 2, 8), np.uint64)
+
+        def fill(columns: np.ndarray, part: slice) -> None:
+            kernels.fill_planes(self.packed, columns[part], n_samples, part.start // 64, planes)
+
+        def count(n_words: int, rows: slice) -> None:
+            kernels.add_pair_products(planes, n_words, rows.start, rows.stop, out)
+
+        for cut in blocks(self.shape[1], _PLANE_MARKERS):
+            columns = self.columns[cut]
+            run_parallel(partial(fill, columns), blocks(len(columns), 2048))
+            run_parallel(partial(count, -(-len(columns) // 64)), blocks(n_samples, 96)[::-1])
+        return out
+
+    def _add_imputed_products(self, half: np.ndarray) -> None:
+        n_samples, statistics = self.shape[0], self.statistics
+
+        def add(markers: tuple, strip: slice) -> None:
+            products = kernels.aligned_zeros((n_samples, 32), np.float64)
+            kernels.add_imputed_products(self.packed, *markers, strip.start, products)
+            half[strip] += products[:, : strip.stop - strip.start].T
+
+        for cut in blocks(self.shape[1], 2 * _PLANE_MARKERS):
+            means = statistics.mean[cut] - self.lowest
+            markers = (self.columns[cut], means, *self._missing_calls(statistics.n_called, cut))
+            run_parallel(partial(add, markers), blocks(n_samples, 32))
+
+    def homozygosity(self) -> "PackedMatrix":
+        return PackedMatrix(_BYTE_HOMOZYGOSITY[self.packed[self.columns]], self.shape[0])

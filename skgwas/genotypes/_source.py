@@ -1,0 +1,75 @@
+"""What a `Genotypes` and all its views share: the whole matrix and its labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skgwas.genotypes._dense import DenseMatrix
+from skgwas.genotypes._matrix import MarkerMatrix
+from skgwas.genotypes._packed import pack
+
+MARKER_COLUMNS = ["marker", "chromosome", "position", "effect_allele", "other_allele"]
+
+
+@dataclass(eq=False)
+class Source:
+    """`samples` and `markers` are None where the user gave no labels. File readers subclass this."""
+
+    matrix: MarkerMatrix
+    samples: pd.Index | None
+    markers: pd.DataFrame | None
+
+
+def make_source(values: Any, samples: Any, markers: Any) -> Source:
+    """Store `values` as compactly as they allow, and check the labels against them."""
+    if isinstance(values, pd.DataFrame):
+        if samples is None and not isinstance(values.index, pd.RangeIndex):
+            samples = values.index
+        if markers is None and pd.api.types.is_string_dtype(values.columns):
+            markers = values.columns
+        values = frame_values(values)
+    matrix = values if isinstance(values, MarkerMatrix) else _store(np.asarray(values))
+    samples = None if samples is None else pd.Index(samples).to_flat_index().astype(str).rename("sample")
+    markers = None if markers is None else _marker_table(markers)
+    for name, labels, size in zip(("samples", "markers"), (samples, markers), matrix.shape, strict=True):
+        if labels is not None and len(labels) != size:
+            raise ValueError(f"The genotypes have {size:,} {name}, but {len(labels):,} labels were given.")
+    return Source(matrix, samples, markers)
+
+
+def frame_values(frame: pd.DataFrame) -> np.ndarray:
+    """The values of a DataFrame, with pandas' own missing value as NaN."""
+    values = frame.to_numpy()
+    return frame.to_numpy(np.float64, na_value=np.nan) if values.dtype == object else values
+
+
+def _store(array: np.ndarray) -> MarkerMatrix:
+    if array.ndim != 2:
+        raise ValueError(f"Genotypes must be samples by markers, but the values have shape {array.shape}.")
+    if array.dtype.kind not in "biuf":
+        array = array.astype(np.float64)
+    if (packed := pack(array)) is not None:
+        return packed
+    if np.isinf(array).any():
+        raise ValueError("The genotypes contain infinity. Write missing calls as NaN.")
+    return DenseMatrix(array)
+
+
+def _marker_table(markers: Any) -> pd.DataFrame:
+    table = markers if isinstance(markers, pd.DataFrame) else pd.DataFrame({"marker": pd.Index(markers)})
+    if "marker" not in table:
+        table = table.assign(marker=table.index)
+    return complete_marker_table(table.reset_index(drop=True))
+
+
+def complete_marker_table(table: pd.DataFrame) -> pd.DataFrame:
+    """Add any of the standard columns that `table` lacks. Its index stands in for names and positions."""
+    unknown = pd.Series(index=table.index, dtype="str")
+    defaults = {"chromosome": "0", "position": table.index, "effect_allele": unknown, "other_allele": unknown}
+    table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
+    if "marker" not in table:
+        table = table.assign(marker="x" + table.index.astype(str))
+    table = table.astype({name: "str" for name in MARKER_COLUMNS if name != "position"})
+    return table[MARKER_COLUMNS + [name for name in table if name not in MARKER_COLUMNS]]

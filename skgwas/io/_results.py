@@ -1,0 +1,70 @@
+"""Writing tables of results."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from skgwas._kernels import blocks, run_parallel
+
+_FORMULA_STARTS = np.frombuffer(b"=+-@", dtype=np.uint8)
+_ROWS = 2**14
+
+
+def _inert(text: pa.Array) -> pa.Array:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    characters = np.frombuffer(text.buffers()[2] or b"", dtype=np.uint8)
+    if not any((characters == mark).any() for mark in _FORMULA_STARTS):
+        return text
+    # A lone sign, as in an indel's allele, and a signed number are harmless.
+    formula = pc.and_not(
+        pc.match_substring_regex(text, r"^\s*[-=+@]"), pc.match_substring_regex(text, r"^[-+][\d.]*$")
+    )
+    return pc.if_else(formula, pc.replace_substring_regex(text, "^", "'", max_replacements=1), text)
+
+
+def _column(values: pd.Series) -> pa.Array:
+    if pd.api.types.is_float_dtype(values):
+        numbers = values.to_numpy(np.float64, na_value=np.nan)
+        sizes = np.abs(numbers)
+        # Single precision gives seven digits and half the text, where its range allows.
+        if not ((sizes > 1e6) | ((sizes < 1e-37) & (sizes > 0))).any():
+            numbers = numbers.astype(np.float32)
+        return pa.array(numbers, from_pandas=True)
+    if pd.api.types.is_numeric_dtype(values):
+        return pa.array(values, from_pandas=True)
+    text = pa.array(values.astype("str"), from_pandas=True)
+    return _inert(pa.concat_arrays(text.chunks) if isinstance(text, pa.ChunkedArray) else text)
+
+
+def _format_rows(table: pa.Table) -> bytes | pa.Buffer:
+    sink = pa.BufferOutputStream()
+    options = pyarrow.csv.WriteOptions(
+        include_header=False, delimiter="\t", quoting_style="none", null_string="NA"
+    )
+    try:
+        pyarrow.csv.write_csv(table, sink, options)
+    except pa.ArrowInvalid:  # some text holds a tab, a quote or a line break
+        return (
+            table.to_pandas()
+            .to_csv(sep="\t", header=False, index=False, na_rep="NA", lineterminator="\n")
+            .encode()
+        )
+    return sink.getvalue()
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    """Write tab-separated UTF-8 with a header, no index, and NA for missing values."""
+    names = [str(number) for number in range(table.shape[1])]
+    header = pa.table([_inert(pa.array([str(name)])) for name in table.columns], names=names)
+    parts = blocks(len(table), _ROWS)
+    with path.open("wb") as file:
+        file.write(_format_rows(header))
+        if not parts:
+            return
+        rows = pa.table(run_parallel(_column, [column for _, column in table.items()]), names=names)
+        for batch in blocks(len(parts), 16):
+            file.writelines(run_parallel(lambda part: _format_rows(rows[part]), parts[batch]))

@@ -1,0 +1,35 @@
+"""Sparse Bayesian learning: each marker has a prior variance of its own, which may fall to zero."""
+
+from numbers import Real
+
+import numpy as np
+
+from skgwas.linear_model._sweeper import Sweeper
+from skgwas.mixed_model import Design, Estimate
+
+DEFAULT_TAU = -1.0
+
+
+def estimate_sparse_bayes(
+    design: Design, y: np.ndarray, tau: float = DEFAULT_TAU, max_iter: int = 200, tol: float = 1e-7
+) -> Estimate:
+    """Fit the whitened trait `y`."""
+    if not isinstance(tau, Real) or not -2 <= float(tau) <= 0:
+        raise ValueError(f"tau must lie between -2 and 0, not {tau!r}.")
+    sweeper, residual_variance, n_iter = Sweeper(design, y), 1.0, 0
+    while n_iter < max_iter:
+        n_iter += 1
+        change = sweeper.sweep("sparse_bayes", residual_variance, tau)
+        residual_variance = sweeper.residual_sum_of_squares() / max(design.dof - sweeper.shares.sum(), 1)
+        if change <= tol:
+            break
+    coef, kept = sweeper.coef(), sweeper.variances > 0
+    wald = sweeper.spread(
+        np.divide(sweeper.effects**2, sweeper.variances, out=np.zeros(len(kept)), where=kept)
+    )
+    attributes = {
+        "coef_variance": np.divide(coef**2, wald, out=np.zeros_like(coef), where=wald > 0),
+        "residual_variance": residual_variance * sweeper.trait_scale**2,
+        "n_iter": n_iter,
+    }
+    return Estimate(coef, {"wald": wald}, attributes)

@@ -1,0 +1,70 @@
+"""Runs a Bayesian update rule over the markers, in whichever form is cheapest."""
+
+import numpy as np
+
+from skgwas._kernels import blocks, kernels
+from skgwas.mixed_model import Design
+
+_CACHED_VALUES, _WHITENED_CACHED_VALUES, _STREAMED_VALUES = 2**21, 2**25, 2**16
+
+
+class Sweeper:
+    """The posteriors of the usable markers, for a trait of unit variance and markers of unit mean square.
+
+    Markers are visited strongest first, so that results do not depend on the order of the columns.
+    Few markers are swept on their Gram matrix, more as a dense block, and a whole genome is decoded
+    piece by piece.
+    """
+
+    def __init__(self, design: Design, y: np.ndarray) -> None:
+        self._design, self.n_samples = design, design.n_samples
+        self.trait_scale = float(np.sqrt(y @ y / design.dof))
+        self._y = y / (self.trait_scale or 1)
+        columns = design.usable if self.trait_scale else design.usable[:0]
+        products = design.transposed_dot(self._y)[columns]
+        order = np.argsort(
+            -np.abs(products * design.inverse_scales[columns]).astype(np.float32), kind="stable"
+        )
+        self.columns, self._products = columns[order], products[order]
+        self.n_markers = len(columns)
+        self._scales = design.inverse_scales[self.columns]
+        self._posteriors = np.zeros((self.n_markers, 3))
+        self.effects, self.variances, self.shares = self._posteriors.T
+
+        limit = _CACHED_VALUES if design.whitening.only_centres else _WHITENED_CACHED_VALUES
+        self._gram = self.n_markers <= min(self.n_samples, 4096)
+        self._rows = None
+        if self._gram or self.n_markers * self.n_samples <= limit:
+            rows = design.rows(self.columns)
+            self._rows = rows @ rows.T if self._gram else rows
+        self._state = self._products.copy() if self._gram else self._y.copy()
+
+    def sweep(self, rule: str, residual_variance: float, *prior: float) -> float:
+        """Update every marker once, and return the largest change of an effect."""
+        before, noise, parameters = self.effects.copy(), residual_variance / self.n_samples, np.array(prior)
+        streamed = _STREAMED_VALUES if self._design.whitening.only_centres else _CACHED_VALUES
+        for cut in blocks(
+            self.n_markers, streamed // self.n_samples if self._rows is None else self.n_markers
+        ):
+            rows = self._design.rows(self.columns[cut]) if self._rows is None else self._rows
+            problem = (rows, self._gram, self._state, self._scales[cut], self.n_samples)
+            kernels.sweep_posteriors(rule, *problem, noise, parameters, self._posteriors[cut])
+        return float(np.abs(self.effects - before).max(initial=0))
+
+    def residual_sum_of_squares(self) -> float:
+        total = self._y @ self._y
+        if self._gram:
+            rest = total - (self.effects * self._scales) @ (self._products + self._state)
+        else:
+            rest = self._state @ self._state
+        return float(max(rest, 1e-12 * total))
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """`values` in the design's column order, with 0 for markers that are not usable."""
+        out = np.zeros(self._design.n_markers)
+        out[self.columns] = values
+        return out
+
+    def coef(self) -> np.ndarray:
+        """The effects per unit of each marker, in the trait's units."""
+        return self.spread(self.effects * self._scales * self.trait_scale)

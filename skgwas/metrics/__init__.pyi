@@ -1,0 +1,1 @@
+from ._discovery import match_loci as match_loci

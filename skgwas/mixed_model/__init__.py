@@ -1,0 +1,5 @@
+"""Kinship, REML, whitening, BLUP and the single-marker test."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

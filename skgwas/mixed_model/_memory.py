@@ -1,0 +1,24 @@
+"""Refusing a mixed model that cannot fit in memory, before any work is done."""
+
+from pathlib import Path
+
+_MATRICES_AT_PEAK = 3.5
+_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+
+
+def memory_limit() -> int:
+    """The machine's memory in bytes, or its container's if that is less."""
+    import psutil
+
+    limits = [file.read_text().strip() for file in _CONTAINER_LIMITS if file.is_file()]
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])
+
+
+def require_memory_for_kinship(n_samples: int) -> None:
+    needed = _MATRICES_AT_PEAK * 8 * n_samples**2
+    if needed > 2**28 and needed > (limit := memory_limit()):
+        most = int((limit / (8 * _MATRICES_AT_PEAK)) ** 0.5)
+        raise MemoryError(
+            f"A mixed model of {n_samples:,} samples needs about {needed / 1e9:,.1f} GB, but this machine has "
+            f"{limit / 1e9:,.1f} GB: enough for about {most:,} samples."
+        )

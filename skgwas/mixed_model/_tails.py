@@ -1,0 +1,93 @@
+"""Tail probabilities of a marker's test, in logs so that nothing underflows."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from skgwas._kernels import blocks, kernels, run_parallel
+
+_SADDLEPOINT_BELOW = np.log(1e-3)
+_NORMALITY_LEVEL = 0.05
+_NODES = 1024
+
+
+def log_t_tail(t: np.ndarray, dof: int) -> np.ndarray:
+    """The log of the two-sided p-value of Student's t."""
+    t = np.abs(t)
+    p = np.concatenate([t[:0], *run_parallel(lambda cut: special.stdtr(dof, -t[cut]), blocks(len(t), 2**15))])
+    log_p = np.log(2 * np.maximum(p, 1e-300))
+    if (far := p < 1e-290).any():
+        # The incomplete beta function's hypergeometric form, after Pfaff's transformation.
+        a, odds = dof / 2, dof / t[far] ** 2
+        series = np.polynomial.polynomial.polyval(
+            -odds, np.cumprod([1, *((k + 0.5) / (a + 1 + k) for k in range(30))])
+        )
+        log_p[far] = (
+            a * np.log(odds)
+            - (a - 0.5) * np.log1p(odds)
+            - np.log(a)
+            - special.betaln(a, 0.5)
+            + np.log(series)
+        )
+    return log_p
+
+
+def normal_scores(size: int) -> np.ndarray:
+    """Blom's approximation to the expected order statistics of a normal sample."""
+    return special.ndtri((np.arange(1, size + 1) - 0.375) / (size + 0.25))
+
+
+def looks_normal(values: np.ndarray) -> bool:
+    """The Shapiro-Francia test, with Royston's normal approximation to its null distribution."""
+    if len(values) < 5:
+        return True
+    misfit = 1 - np.corrcoef(np.sort(values), normal_scores(len(values)))[0, 1] ** 2
+    u = np.log(len(values))
+    mean, deviation = -1.2725 + 1.0521 * (np.log(u) - u), 1.0308 - 0.26758 * (np.log(u) + 2 / u)
+    return bool(misfit < np.exp(mean - deviation * special.ndtri(_NORMALITY_LEVEL)))
+
+
+def _cumulant_table(values: np.ndarray) -> np.ndarray:
+    """The empirical cumulant function and two derivatives, at the nodes that the kernel expects."""
+    spaced = (np.arange(_NODES) + 0.5) * 2 / _NODES - 1
+    nodes = spaced / (1 - np.abs(spaced))
+    powers = np.vander(values, 3, increasing=True) / len(values)
+
+    def tabulate(cut: slice) -> np.ndarray:
+        u = nodes[cut]
+        peak = np.maximum(u * values.max(), u * values.min())
+        total, first, second = (np.exp(np.maximum(np.outer(u, values) - peak[:, None], -600)) @ powers).T
+        mean = first / total
+        return np.column_stack([u, peak + np.log(total), mean, np.maximum(second / total - mean**2, 0)])
+
+    return np.vstack(run_parallel(tabulate, blocks(_NODES, 2**17 // len(values))))
+
+
+def log_saddlepoint_tail(markers: np.ndarray, residuals: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """Two-sided log p of each row's product with standardised `residuals`, were these drawn afresh."""
+    weights = markers / np.linalg.norm(markers, axis=1, keepdims=True)
+    scores, tails = weights @ residuals, np.empty((len(markers), 2))
+    run_parallel(
+        lambda cut: kernels.saddlepoint_tails(weights[cut], scores[cut], table, tails[cut]),
+        blocks(len(markers), 2**16 // len(residuals)),
+    )
+    return np.minimum(np.logaddexp(tails[:, 0], tails[:, 1]), 0)
+
+
+def correct_tail(
+    log_p: np.ndarray, null_residuals: np.ndarray, whitened_rows: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """Replace small t-based log p-values by saddlepoint ones, unless the residuals look normal.
+
+    Both the residuals and `whitened_rows(positions)` must come from the symmetric root: the
+    eigenbasis would wash the skew out.
+    """
+    small = np.flatnonzero(log_p < _SADDLEPOINT_BELOW)
+    if not len(small) or looks_normal(null_residuals):
+        return log_p
+    residuals = (null_residuals - null_residuals.mean()) / null_residuals.std()
+    table, corrected = _cumulant_table(residuals), log_p.copy()
+    for cut in blocks(len(small), 2**20 // len(residuals)):
+        corrected[small[cut]] = log_saddlepoint_tail(whitened_rows(small[cut]), residuals, table)
+    return corrected
