@@ -10,6 +10,7 @@ from .genotypes import Genotypes as Genotypes
 from .genotypes import align as align
 from .io import read_genotypes as read_genotypes
 from .io import read_phenotypes as read_phenotypes
+from .io import write_bed as write_bed
 from .linear_model import SparseBayesRegressor as SparseBayesRegressor
 from .mixed_model import KinshipWhitener as KinshipWhitener
 from .mixed_model import MixedModelRegressor as MixedModelRegressor

@@ -16,13 +16,15 @@ cdef extern from "simd.h" nogil:
     enum:
         BITS_WORDS
         TALLY_LIMIT
-    bits bits_load(const uint64_t* source)
-    void bits_store(uint64_t* target, bits a)
+    bits bits_load(const void* source)
+    void bits_store(void* target, bits a)
     bits bits_repeat(uint64_t word)
     bits bits_and(bits a, bits b)
     bits bits_and_xor(bits a, bits b, bits c)
     bits bits_tally(bits tally, bits a)
     bits bits_flush(bits total, bits tally)
+    bits bits_add_floats(bits a, bits b)
+    bits bits_add_doubles(bits a, bits b)
     int count_ones(uint64_t word)
     int processor_level()
 
@@ -101,6 +103,26 @@ cdef inline void add_multiple(double* target, const double* source, double facto
     cdef index i
     for i in range(size):
         target[i] += factor * source[i]
+
+
+cdef inline void add_rows(real* target, const real* table, size_t width, const int32_t* rows,
+                          index n_rows) noexcept nogil:
+    """Add the listed `rows` of `table` to `target`. `width` is a constant: whole cache lines, four at most."""
+    cdef bits[32] total
+    cdef size_t part, step = sizeof(bits) // sizeof(real)
+    cdef const real* row
+    cdef index k
+    for part in range(width // step):
+        total[part] = bits_load(target + part * step)
+    for k in range(n_rows):
+        row = table + rows[k] * width
+        for part in range(width // step):
+            if real is float:
+                total[part] = bits_add_floats(total[part], bits_load(row + part * step))
+            else:
+                total[part] = bits_add_doubles(total[part], bits_load(row + part * step))
+    for part in range(width // step):
+        bits_store(target + part * step, total[part])
 
 
 cdef inline double log_normal_tail(double z) noexcept nogil:

@@ -6,6 +6,7 @@
 cdef enum:
     TILE = 8
     STRIP = 32
+    IMPUTED_BLOCK = 2048
 
 
 cdef inline void swap_bit_blocks(uint64_t* rows, int width, uint64_t mask) noexcept nogil:
@@ -82,9 +83,10 @@ def add_pair_products(const uint64_t[:, :, :, ::1] planes, index n_words, index 
                       double[:, ::1] out):
     """Add the products of (allele count - 1), missing calls as 0, to rows of `out`'s lower triangle.
 
-    `first_row` must be a multiple of 4. Entries just above the diagonal may change too.
+    The diagonal gets half of its sums. `first_row` must be a multiple of 4.
     """
     cdef uint64_t[32] both, opposite
+    cdef double product
     cdef index vector, row, column, i, j
     with nogil:
         for vector in range((last_row + BITS_WORDS - 1) // BITS_WORDS):
@@ -93,37 +95,55 @@ def add_pair_products(const uint64_t[:, :, :, ::1] planes, index n_words, index 
                 count_tile(&planes[row // TILE, 0, 0, row % TILE],
                            &planes[column // TILE, 0, 0, column % TILE], n_words, both, opposite)
                 for i in range(min(4, last_row - row)):
-                    for j in range(min(<index>BITS_WORDS, last_row - column)):
-                        out[row + i, column + j] += (<int64_t>both[i * BITS_WORDS + j]
-                                                     - 2 * <int64_t>opposite[i * BITS_WORDS + j])
+                    for j in range(min(<index>BITS_WORDS, row + i + 1 - column)):
+                        product = <int64_t>(both[i * BITS_WORDS + j] - 2 * opposite[i * BITS_WORDS + j])
+                        out[row + i, column + j] += product / 2 if row + i == column + j else product
+
+
+def group_by_sample(const index[::1] missing_starts, const int32_t[::1] missing, index n_samples):
+    """Regroup the missing calls by block of markers and then by sample, as (starts, markers in the block)."""
+    cdef index n_markers = missing_starts.shape[0] - 1, j, k, cell
+    cdef index[::1] starts = np.zeros((n_markers // IMPUTED_BLOCK + 1) * n_samples + 2, dtype=np.intp)
+    cdef int32_t[::1] markers = np.empty(missing.shape[0] + 1, dtype=np.int32)
+    with nogil:
+        for j in range(n_markers):
+            for k in range(missing_starts[j], missing_starts[j + 1]):
+                starts[j // IMPUTED_BLOCK * n_samples + missing[k] + 2] += 1
+        for cell in range(1, starts.shape[0]):
+            starts[cell] += starts[cell - 1]
+        for j in range(n_markers):
+            for k in range(missing_starts[j], missing_starts[j + 1]):
+                cell = j // IMPUTED_BLOCK * n_samples + missing[k] + 1
+                markers[starts[cell]] = j % IMPUTED_BLOCK
+                starts[cell] += 1
+    return starts, markers
 
 
 def add_imputed_products(const uint8_t[:, ::1] packed, const index[::1] columns, const double[::1] means,
-                         const index[::1] missing_starts, const int32_t[::1] missing, index first,
-                         double[:, ::1] out):
+                         const index[::1] starts, const int32_t[::1] markers, index first, double[:, ::1] out):
     """Add what imputing contributes to those products, for the 32 samples from `first` on.
 
     With x the codes above, m the missing calls' indicator and u the mean of x, a marker adds
     u * m * (x + u * m / 2)'. `out` is that strip; the whole correction is it plus its transpose.
     """
-    cdef double[STRIP] values
-    cdef double* target
+    cdef double[::1] values = aligned_zeros(IMPUTED_BLOCK * STRIP, np.float64)
+    cdef uint64_t[IMPUTED_BLOCK] calls
+    cdef double* row
     cdef double mean
-    cdef uint64_t calls
-    cdef index j, k, i, byte
-    cdef uint8_t four
+    cdef index block, start, size, j, i, byte, cell, n_samples = out.shape[0]
     with nogil:
-        for j in range(columns.shape[0]):
-            if missing_starts[j] == missing_starts[j + 1]:
-                continue
-            mean = means[j] - 1
-            calls = load_calls(&packed[columns[j], 0], first // WORD_SAMPLES, out.shape[0])
-            for byte in range(8):
-                four = (calls >> (8 * byte)) & 255
-                decode_byte(four, 1 + mean / 2, values + 4 * byte)
-            for i in range(STRIP):
-                values[i] = mean * (values[i] + mean / 2)
-            for k in range(missing_starts[j], missing_starts[j + 1]):
-                target = &out[missing[k], 0]
+        for block in range((columns.shape[0] + IMPUTED_BLOCK - 1) // IMPUTED_BLOCK):
+            start = block * IMPUTED_BLOCK
+            size = min(<index>IMPUTED_BLOCK, columns.shape[0] - start)
+            for j in range(size):
+                calls[j] = load_calls(&packed[columns[start + j], 0], first // WORD_SAMPLES, n_samples)
+            for j in range(size):
+                mean, row = means[start + j] - 1, &values[j * STRIP]
+                for byte in range(8):
+                    decode_byte((calls[j] >> (8 * byte)) & 255, 1 + mean / 2, row + 4 * byte)
                 for i in range(STRIP):
-                    target[i] += values[i]
+                    row[i] = mean * (row[i] + mean / 2)
+            for i in range(n_samples):
+                cell = block * n_samples + i
+                add_rows(&out[i, 0], &values[0], STRIP, &markers[0] + starts[cell],
+                         starts[cell + 1] - starts[cell])

@@ -56,6 +56,19 @@ cdef inline void add_lookups(const uint8_t* patterns, index n_markers, const rea
             sums[j * lanes + lane] = line[lane]
 
 
+cdef inline void start_sum(real* target, real centre, const real* total, const real* strip,
+                           const int32_t* missing, index n_missing) noexcept nogil:
+    """What centring contributes: minus the centre times the sum over the called samples."""
+    cdef index lanes = 64 // sizeof(real)
+    cdef index lane
+    cdef real[16] line
+    for lane in range(lanes):
+        line[lane] = -total[lane]
+    add_rows(&line[0], strip, lanes, missing, n_missing)
+    for lane in range(lanes):
+        target[lane] = centre * line[lane]
+
+
 def multiply_transposed(const uint8_t[:, ::1] packed, const index[::1] columns, index n_samples,
                         const double[::1] centres, const index[::1] missing_starts,
                         const int32_t[::1] missing, const real[:, :, ::1] panels, const real[:, ::1] totals,
@@ -73,10 +86,10 @@ def multiply_transposed(const uint8_t[:, ::1] packed, const index[::1] columns, 
     cdef real[::1] tables = aligned_zeros(8 * PATTERNS * lanes, dtype)
     cdef real[:, ::1] sums = aligned_zeros((n_markers, lanes), dtype)
     cdef real[:, ::1] squares = aligned_zeros((n_markers if triangular_norms else 1, lanes), dtype)
-    cdef real[16] line
-    cdef real centre
+    cdef index[::1] next_missing = np.array(missing_starts)
+    cdef const int32_t* missing_samples = &missing[0] if missing.shape[0] else NULL
     cdef const real* strip
-    cdef index j, word, panel, lane, k, first
+    cdef index j, word, panel, lane, first
     with nogil:
         for j in range(n_markers):
             for word in range(n_words):
@@ -85,15 +98,11 @@ def multiply_transposed(const uint8_t[:, ::1] packed, const index[::1] columns, 
             strip = &panels[panel, 0, 0]
             first = panel * lanes if triangular_norms else 0
             for j in range(n_markers):
-                for lane in range(lanes):
-                    line[lane] = -totals[panel, lane]
-                k = missing_starts[j + 1] - 1
-                while k >= missing_starts[j] and missing[k] >= first:
-                    add_lines(line, line, strip + missing[k] * lanes)
-                    k -= 1
-                centre = <real>centres[j]
-                for lane in range(lanes):
-                    sums[j, lane] = centre * line[lane]
+                # Rows above a triangular panel are zero, and later panels start lower still.
+                while next_missing[j] < missing_starts[j + 1] and missing[next_missing[j]] < first:
+                    next_missing[j] += 1
+                start_sum(&sums[j, 0], <real>centres[j], &totals[panel, 0], strip,
+                          missing_samples + next_missing[j], missing_starts[j + 1] - next_missing[j])
             for word in range(first // WORD_SAMPLES, n_words):
                 fill_tables(strip + word * WORD_SAMPLES * lanes, &tables[0])
                 add_lookups(<const uint8_t*>&patterns[word, 0], n_markers, &tables[0], &sums[0, 0])

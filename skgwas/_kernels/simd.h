@@ -1,11 +1,13 @@
-/* Bit primitives that compilers do not derive from plain loops, one version per instruction set.
+/* Vector primitives that compilers do not derive from plain loops, one version per instruction set.
  *
  * `bits` holds BITS_WORDS 64-bit words. `bits_tally` adds each word's population count to a
  * tally, which must go through `bits_flush` at least every TALLY_LIMIT additions.
+ * `bits_add_floats` and `bits_add_doubles` read the same bits as numbers.
  */
 #ifndef SKGWAS_SIMD_H
 #define SKGWAS_SIMD_H
 #include <stdint.h>
+#include <string.h>
 
 #define TALLY_LIMIT 31
 
@@ -20,6 +22,8 @@ typedef __m512i bits;
 #define bits_and_xor(a, b, c) _mm512_ternarylogic_epi64(b, c, a, 0x28)
 #define bits_tally(tally, a) _mm512_add_epi64(tally, _mm512_popcnt_epi64(a))
 #define bits_flush(total, tally) _mm512_add_epi64(total, tally)
+#define bits_add_floats(a, b) ((bits)_mm512_add_ps((__m512)(a), (__m512)(b)))
+#define bits_add_doubles(a, b) ((bits)_mm512_add_pd((__m512d)(a), (__m512d)(b)))
 
 #elif defined(__AVX2__)
 #include <immintrin.h>
@@ -31,6 +35,8 @@ typedef __m256i bits;
 #define bits_and(a, b) _mm256_and_si256(a, b)
 #define bits_and_xor(a, b, c) _mm256_and_si256(a, _mm256_xor_si256(b, c))
 #define bits_flush(total, tally) _mm256_add_epi64(total, _mm256_sad_epu8(tally, _mm256_setzero_si256()))
+#define bits_add_floats(a, b) ((bits)_mm256_add_ps((__m256)(a), (__m256)(b)))
+#define bits_add_doubles(a, b) ((bits)_mm256_add_pd((__m256d)(a), (__m256d)(b)))
 static inline bits bits_tally(bits tally, bits a) {
     const bits ones = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
     const bits nibble = _mm256_set1_epi8(15);
@@ -42,8 +48,20 @@ static inline bits bits_tally(bits tally, bits a) {
 #else
 #define BITS_WORDS 1
 typedef uint64_t bits;
-#define bits_load(p) (*(p))
-#define bits_store(p, a) (*(p) = (a))
+typedef union { bits word; float floats[2]; double number; } bits_as_numbers;
+static inline bits bits_load(const void *p) { bits a; memcpy(&a, p, 8); return a; }
+static inline void bits_store(void *p, bits a) { memcpy(p, &a, 8); }
+static inline bits bits_add_floats(bits a, bits b) {
+    bits_as_numbers x = {a}, y = {b};
+    x.floats[0] += y.floats[0];
+    x.floats[1] += y.floats[1];
+    return x.word;
+}
+static inline bits bits_add_doubles(bits a, bits b) {
+    bits_as_numbers x = {a}, y = {b};
+    x.number += y.number;
+    return x.word;
+}
 #define bits_repeat(word) ((uint64_t)(word))
 #define bits_and(a, b) ((a) & (b))
 #define bits_and_xor(a, b, c) ((a) & ((b) ^ (c)))

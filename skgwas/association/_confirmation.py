@@ -24,10 +24,6 @@ class CandidateModel:
         """The null model's fixed effects, with the variance ratio that is left after `loci`."""
         return Whitening(self._null.spectrum, self._null.rotated_fixed, self._given(loci).ratio)
 
-    def _regress(self, rows: np.ndarray, squares: np.ndarray, residuals: np.ndarray, dof: int) -> MarkerTests:
-        back = self._null.rotate_back
-        return regress_each(rows @ residuals, squares, back(residuals), dof, lambda at: back(rows[at]))
-
     def test_others(self, loci: list[int]) -> MarkerTests | None:
         """Each candidate's test given `loci`, or None if nothing is left to explain."""
         whitening = self._given(loci)
@@ -36,20 +32,26 @@ class CandidateModel:
         rows = whitening.reduce(self._markers)
         squares = np.square(rows).sum(axis=1)
         squares[squares <= COLLINEAR * np.square(self._markers * whitening.scales).sum(axis=1)] = 0
-        return self._regress(rows, squares, whitening.reduce(self._y), whitening.dof)
+        residuals, back = whitening.reduce(self._y), whitening.rotate_back
+        return regress_each(
+            rows @ residuals, squares, back(residuals), whitening.dof, lambda at: back(rows[at])
+        )
 
     def test_jointly(self, loci: list[int]) -> MarkerTests:
         """The joint GLS effects of `loci`, and each one's test given the others."""
         whitening = self.background_whitening(loci)
-        rows, y = whitening.reduce(self._markers[loci]), whitening.reduce(self._y)
+        whitened = whitening.rotate_back(whitening.reduce(np.vstack([self._markers[loci], self._y])))
+        rows, y = whitened[:-1], whitened[-1]
         duals = np.linalg.pinv(rows).T  # each points along what its marker adds to the others
         beta = duals @ y
         residuals, dof = y - beta @ rows, whitening.dof - len(loci) + 1
         tests = []
         for dual, effect in zip(duals, beta, strict=True):
-            square = 1 / (dual @ dual)
-            own = dual * square
-            tests.append(self._regress(own[None], np.array([square]), residuals + effect * own, dof))
+            square = 1 / np.square(dual).sum(keepdims=True)
+            own = square * dual
+            tests.append(
+                regress_each(effect * square, square, residuals + effect * own, dof, own[None].__getitem__)
+            )
         return MarkerTests.concatenate(tests)
 
     def independent(self, loci: list[int]) -> list[int]:

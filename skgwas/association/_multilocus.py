@@ -60,7 +60,8 @@ def find_loci(
     if not n_tests:
         raise ValueError("No marker varies among these samples, once the covariates are allowed for.")
     on_stage("screening")
-    screened = np.intersect1d(screen(X, y), design.usable)
+    screened = screen(X, y)
+    screened = screened[design.sum_of_squares[screened] > 0]
     screened = screened if len(screened) else scan.ranking(1)
     fit = estimate(X[:, screened], y)
     statistics = pd.DataFrame({"estimate": fit.coef, **fit.statistics}, index=screened)

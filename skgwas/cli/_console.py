@@ -3,11 +3,11 @@
 import logging
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import click
-from tqdm import tqdm
 
 # Bad input raises one of these, and is shown as one line. Anything else is a bug, with a traceback.
 EXPECTED_ERRORS = (ValueError, OSError, MemoryError, ImportError)
@@ -19,13 +19,20 @@ def describe_error(error: BaseException) -> str:
     return " ".join(str(error).split()) or type(error).__name__
 
 
+_bars: list[Any] = []
+
+
+def _write(message: str, err: bool) -> None:
+    with _bars[-1].external_write_mode() if _bars else nullcontext():
+        click.echo(message, err=err)
+
+
 def note(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
+    _write(message, err=True)
 
 
 def show(message: str) -> None:
-    with tqdm.external_write_mode():
-        click.echo(message)
+    _write(message, err=False)
 
 
 class _Notes(logging.Handler):
@@ -49,6 +56,21 @@ def reporting() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def progress_bar(total: int, unit: str) -> tqdm:
-    """A bar that shows only on a terminal."""
-    return tqdm(total=total, unit=unit, disable=None, leave=False)
+@contextmanager
+def progress(total: int, unit: str) -> Iterator[Callable[[int, str], None]]:
+    """Yield a function that shows how many units are done and what is going on, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield lambda done, doing: None
+        return
+    from tqdm import tqdm
+
+    def update(done: int, doing: str) -> None:
+        _bars[-1].n = done
+        _bars[-1].set_description(doing)
+
+    with tqdm(total=total, unit=unit, leave=False) as bar:
+        _bars.append(bar)
+        try:
+            yield update
+        finally:
+            _bars.pop()

@@ -9,7 +9,7 @@ import click
 import numpy as np
 import pandas as pd
 
-from skgwas.cli._console import EXPECTED_ERRORS, describe_error, note, progress_bar, show
+from skgwas.cli._console import EXPECTED_ERRORS, describe_error, note, progress, show
 from skgwas.cli._study import Study
 from skgwas.feature_selection import marker_failures
 from skgwas.genotypes import Genotypes, align
@@ -92,9 +92,12 @@ def for_each_trait(study: Study, analysis: Analysis[Result], output: Output) -> 
     groups: dict[bytes, list[str]] = {}
     for name, trait in study.traits.items():
         groups.setdefault(trait.isna().to_numpy().tobytes(), []).append(name)
-    with progress_bar(len(folders), "trait") as bar:
-        for name in (name for group in groups.values() for name in group):
-            bar.set_description(name)
+    with progress(len(folders), "trait") as update:
+        for done, name in enumerate(name for group in groups.values() for name in group):
+
+            def on_stage(stage: str, done: int = done, name: str = name) -> None:
+                update(done, f"{name}, {stage}")
+
             try:
                 X, y = align(study.genotypes, analysis.prepare_trait(study.traits[name]), study.covariates)
                 if y.nunique() == 1:
@@ -104,13 +107,12 @@ def for_each_trait(study: Study, analysis: Analysis[Result], output: Output) -> 
                 if panel is None or not panel.X.samples.equals(X.samples):
                     panel = Panel.filter(X, analysis.maf)
                 with atomic_directory(folders[name], output.overwrite, analysis.files) as folder:
-                    job = TraitJob(name, panel, y, folder, not output.no_plots, bar.set_postfix_str)
+                    job = TraitJob(name, panel, y, folder, not output.no_plots, on_stage)
                     results[name], text = analysis.run(job)
             except EXPECTED_ERRORS as error:
                 note(f"Error: {name}: {describe_error(error)}")
             else:
                 show(f"{text}\nResults are in {folders[name]}\n")
-            bar.update()
     if n_failed := len(folders) - len(results):
         if len(folders) > 1:
             note(

@@ -6,6 +6,7 @@ from ._genotypes import OTHER_ROWS as OTHER_ROWS
 from ._genotypes import Genotypes as Genotypes
 from ._genotypes import as_genotypes as as_genotypes
 from ._labels import examples as examples
+from ._labels import is_among as is_among
 from ._labels import positions_by_id as positions_by_id
 from ._labels import require_shared_samples as require_shared_samples
 from ._labels import require_unique as require_unique

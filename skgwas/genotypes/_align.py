@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skgwas.genotypes._genotypes import Genotypes, as_genotypes
-from skgwas.genotypes._labels import require_shared_samples, require_unique
+from skgwas.genotypes._labels import is_among, require_shared_samples, require_unique
 
 logger = logging.getLogger(__name__)
 
@@ -16,9 +16,9 @@ def _reindexed(table: pd.DataFrame, samples: pd.Index, what: str) -> pd.DataFram
     """The complete rows of `table` that have genotypes, in the genotypes' order."""
     table = table.set_axis(table.index.astype(str))
     require_shared_samples(samples, table.index, what)
-    table = table[table.index.isin(samples)].dropna()
+    table = table[is_among(table.index, samples)].dropna()
     require_unique(table.index, what)
-    return table.loc[samples[samples.isin(table.index)]]
+    return table.loc[samples[is_among(samples, table.index)]]
 
 
 def align(
@@ -55,7 +55,7 @@ def align(
     n_with_trait = len(y)
     if covariates is not None:
         covariates = _reindexed(pd.DataFrame(covariates), X.samples, "the covariates")
-        y = y[y.index.isin(covariates.index)]
+        y = y[is_among(y.index, covariates.index)]
     label = "the trait" if trait.name is None else repr(trait.name)
     if y.empty:
         needs = "" if covariates is None else " and every covariate"
@@ -66,7 +66,7 @@ def align(
         len(y),
         len(X) - n_with_trait,
         n_with_trait - len(y),
-        np.sum(~trait.dropna().index.astype(str).isin(X.samples)),
+        np.sum(~is_among(trait.dropna().index.astype(str), X.samples)),
     )
-    X = X[X.samples.isin(y.index)]
+    X = X[is_among(X.samples, y.index)]
     return X if covariates is None else X.with_covariates(covariates), y

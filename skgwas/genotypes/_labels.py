@@ -12,6 +12,11 @@ def examples(labels: Iterable, limit: int = 3) -> str:
     return ", ".join(repr(str(label)) for label in labels[:limit]) + (", ..." if len(labels) > limit else "")
 
 
+def is_among(labels: pd.Index, others: pd.Index) -> np.ndarray:
+    """`labels.isin(others)`, which for pandas' text type would loop in Python."""
+    return others.unique().get_indexer(labels) >= 0
+
+
 def require_unique(ids: pd.Index, what: str) -> None:
     if ids.has_duplicates:
         repeated = ids[ids.duplicated()].unique()
@@ -19,7 +24,7 @@ def require_unique(ids: pd.Index, what: str) -> None:
 
 
 def require_shared_samples(samples: pd.Index, ids: pd.Index, what: str) -> None:
-    if not ids.isin(samples).any():
+    if not is_among(ids, samples).any():
         raise ValueError(
             f"The genotypes and {what} share no sample ID. The genotypes have {examples(samples)}; "
             f"{what} have {examples(ids)}."

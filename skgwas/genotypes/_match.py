@@ -8,7 +8,7 @@ import pandas as pd
 
 from skgwas.genotypes._dense import DenseMatrix
 from skgwas.genotypes._genotypes import Genotypes
-from skgwas.genotypes._labels import examples
+from skgwas.genotypes._labels import examples, is_among
 from skgwas.genotypes._matrix import MarkerMatrix
 from skgwas.genotypes._packed import PackedMatrix
 
@@ -19,7 +19,7 @@ _NO_ALLELE = ["0", "."]
 
 def _keys(markers: pd.DataFrame, ambiguous: pd.Index) -> pd.Series:
     """Names, with the place and alleles added to those that do not identify one marker."""
-    keys, vague = markers["marker"].copy(), markers["marker"].isin(ambiguous)
+    keys, vague = markers["marker"].copy(), is_among(pd.Index(markers["marker"]), ambiguous)
     rows = markers[vague].fillna({"effect_allele": "", "other_allele": ""})
     effect, other = rows["effect_allele"], rows["other_allele"]
     alleles = (effect + "/" + other).where(effect < other, other + "/" + effect)

@@ -122,10 +122,14 @@ class PackedMatrix(MarkerMatrix):
             panel[:n_samples, : strip.stop - strip.start] = vectors[:, strip]
         totals = panels.sum(axis=1, dtype=np.float64).astype(dtype)
         out = np.empty((n_markers, 1 if norms else vectors.shape[1]))
-        n_called = self.statistics.n_called
+        n_called, lists = self.statistics.n_called, self.cache.setdefault("missing calls", {})
+        # Solvers make many passes, so keep the lists if they are no larger than the calls.
+        keep = 16 * (n_samples - n_called.mean()) <= n_samples
 
         def multiply(cut: slice) -> None:
-            starts, missing = self._missing_calls(n_called, cut)
+            starts, missing = lists.get(cut.start) or self._missing_calls(n_called, cut)
+            if keep and len(missing):
+                lists[cut.start] = starts, missing
             markers = (self.packed, self.columns[cut], n_samples, centres[cut] - self.lowest)
             kernels.multiply_transposed(*markers, starts, missing, panels, totals, norms, out[cut])
 
@@ -144,20 +148,23 @@ class PackedMatrix(MarkerMatrix):
         missing_share = 1 - self.statistics.n_called.mean() / self.shape[0]
         if scales is not None or missing_share > _BLAS_FROM_MISSING_SHARE:
             return super().gram(scales)
-        half = np.tril(self._pair_products())
-        half[np.diag_indices_from(half)] /= 2
+        half = self._pair_products()
         if missing_share > 0:
             self._add_imputed_products(half)
-        total = half + half.T
         # Imputed markers are centred by their means over the samples, so centring commutes with the product.
-        means = total.mean(axis=1)
+        means = half.mean(axis=0) + half.mean(axis=1)
         means -= means.mean() / 2
-        total -= means
-        total -= means[:, None]
-        return total
+
+        def symmetrise(rows: slice) -> None:
+            for columns in blocks(rows.stop, 128):
+                tile = half[rows, columns] + half[columns, rows].T - (means[rows, None] + means[columns])
+                half[rows, columns], half[columns, rows] = tile, tile.T
+
+        run_parallel(symmetrise, blocks(len(half), 128)[::-1])
+        return half
 
     def _pair_products(self) -> np.ndarray:
-        """In the lower triangle, the sums of products of (copies - 1) with missing calls as 0."""
+        """A triangle that, with its transpose, sums the products of (copies - 1) over the called markers."""
         n_samples = self.shape[0]
         out = np.zeros((n_samples, n_samples))
         planes = kernels.aligned_zeros((-(-n_samples // 32) * 4, _PLANE_MARKERS // 64 + 1, 2, 8), np.uint64)
@@ -177,15 +184,19 @@ class PackedMatrix(MarkerMatrix):
     def _add_imputed_products(self, half: np.ndarray) -> None:
         n_samples, statistics = self.shape[0], self.statistics
 
-        def add(markers: tuple, strip: slice) -> None:
+        def add(markers: list[tuple], strip: slice) -> None:
             products = kernels.aligned_zeros((n_samples, 32), np.float64)
-            kernels.add_imputed_products(self.packed, *markers, strip.start, products)
+            for block in markers:
+                kernels.add_imputed_products(self.packed, *block, strip.start, products)
             half[strip] += products[:, : strip.stop - strip.start].T
 
-        for cut in blocks(self.shape[1], 2 * _PLANE_MARKERS):
-            means = statistics.mean[cut] - self.lowest
-            markers = (self.columns[cut], means, *self._missing_calls(statistics.n_called, cut))
-            run_parallel(partial(add, markers), blocks(n_samples, 32))
+        def describe(cut: slice) -> tuple:
+            by_sample = kernels.group_by_sample(*self._missing_calls(statistics.n_called, cut), n_samples)
+            return self.columns[cut], statistics.mean[cut] - self.lowest, *by_sample
+
+        cuts = blocks(self.shape[1], _PLANE_MARKERS)
+        for batch in blocks(len(cuts), 8):
+            run_parallel(partial(add, run_parallel(describe, cuts[batch])), blocks(n_samples, 32))
 
     def homozygosity(self) -> "PackedMatrix":
         return PackedMatrix(_BYTE_HOMOZYGOSITY[self.packed[self.columns]], self.shape[0])

@@ -1,5 +1,6 @@
 from ._atomic import atomic_directory as atomic_directory
 from ._atomic import safe_file_name as safe_file_name
+from ._bed import write_bed as write_bed
 from ._genotypes import read_genotypes as read_genotypes
 from ._phenotypes import read_phenotypes as read_phenotypes
 from ._results import write_table as write_table

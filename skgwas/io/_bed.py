@@ -1,6 +1,7 @@
 """PLINK 1 binary file sets: .bed, .bim and .fam."""
 
 import hashlib
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from skgwas.genotypes import MARKER_COLUMNS, PackedMatrix, Source, require_unique
+from skgwas.genotypes import MARKER_COLUMNS, Genotypes, PackedMatrix, Source, require_unique
 
 MAGIC = b"\x6c\x1b\x01"
 _BIM = ["chromosome", "marker", "centimorgans", "position", "effect_allele", "other_allele"]
@@ -102,3 +103,16 @@ def _map_calls(bed: Path, n_samples: int, n_markers: int) -> np.ndarray:
             "It is truncated, or does not belong with its .bim and .fam."
         )
     return np.asarray(np.memmap(bed, np.uint8, "r", len(MAGIC), shape))
+
+
+def write_bed(X: Genotypes, prefix: str | PathLike[str]) -> None:
+    """Write hard calls as PREFIX.bed, .bim and .fam, with the effect allele as A1."""
+    if not isinstance(X.matrix, PackedMatrix):
+        raise ValueError("A .bed file holds hard calls only, but these genotypes have other values.")
+    markers = X.markers.assign(centimorgans=0).fillna({"effect_allele": "0", "other_allele": "0"})
+    samples = pd.DataFrame(dict(zip(_FAM, (X.samples, X.samples, 0, 0, 0, -9), strict=True)))
+    markers[_BIM].to_csv(f"{prefix}.bim", sep="\t", header=False, index=False)
+    samples.to_csv(f"{prefix}.fam", sep="\t", header=False, index=False)
+    with Path(f"{prefix}.bed").open("xb") as bed:
+        bed.write(MAGIC)
+        bed.writelines(X.matrix.packed[X.matrix.columns[block]] for block in X.matrix.column_blocks())

@@ -11,10 +11,10 @@ from skgwas.linear_model._working_set import Penalty, StandardisedRows, WorkingS
 from skgwas.mixed_model import Design
 
 _N_ALPHAS = 100
-_STRIDE = 5  # alphas solved between two checks of every marker
+_STRIDE, _LONGEST_STRIDE = 5, 20  # alphas solved between two checks of every marker
 _PATH_TOLERANCE, _FINAL_TOLERANCE = 1e-7, 1e-13  # squared steps, relative to the trait's variance
-_TURN_STEPS, _TURN_RISE = 8, 1.005
-_FEW_MARKERS = 256
+_TURN_STEPS, _TURN_RISE = 5, 1.005
+_FEW_MARKERS, _FEW_ENTRANTS = 256, 60
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,19 @@ class _Solver:
 
     def _likely_entrants(self, number: int, threshold: float) -> np.ndarray:
         columns, sizes = self._outside[number]
-        columns, sizes = columns[sizes > 0.92 * threshold], sizes[sizes > 0.92 * threshold]
+        columns, sizes = columns[sizes > 0.96 * threshold], sizes[sizes > 0.96 * threshold]
         room = max(100, len(self.fits[number].members) // 2)
         # Strongest first: sweeps then visit markers in an order that their columns do not affect.
         return columns[np.argsort(-sizes, kind="stable")[:room]]
+
+    def reach(self, alphas: np.ndarray) -> int:
+        """How many of the next `alphas` to solve at once: more while few markers are about to enter."""
+        crowded = 0.0
+        for _, sizes in self._outside:
+            if len(sizes) > _FEW_ENTRANTS:
+                crowded = max(crowded, np.partition(sizes, -_FEW_ENTRANTS)[-_FEW_ENTRANTS])
+        quiet = int(np.sum(alphas * self._l1_ratio > crowded))
+        return min(max(quiet, _STRIDE), _LONGEST_STRIDE, len(alphas))
 
     def advance(self, alphas: np.ndarray, tolerance: float) -> list[np.ndarray]:
         """Each fit's effects at `alphas`, with every marker checked for optimality at the last."""
@@ -77,7 +86,7 @@ class _Solver:
             paths = run_parallel(lambda fit: fit.solve(alphas, tolerance * self._variance), self.fits)
             if complete:
                 break
-            self._check([path[-1] for path in paths], 0.7 * threshold)
+            self._check([path[-1] for path in paths], 0.5 * threshold)
             if not any((sizes > threshold * (1 + 1e-7)).any() for _, sizes in self._outside):
                 break
         for fit, path in zip(self.fits, paths, strict=True):
@@ -162,8 +171,8 @@ def fit_path(
     )
     solutions: list[np.ndarray] = []
     errors: list[float] = []
-    for cut in blocks(_N_ALPHAS, _STRIDE):
-        full, *folds = solver.advance(alphas[cut], _PATH_TOLERANCE)
+    while len(ahead := alphas[len(solutions) :]):
+        full, *folds = solver.advance(ahead[: solver.reach(ahead)], _PATH_TOLERANCE)
         solutions.extend(full)
         if folds:
             errors.extend(
@@ -174,7 +183,9 @@ def fit_path(
             if _has_turned_up(errors):
                 solver.drop_folds()
         best = int(np.argmin(errors))
-        enough = [step for step in range(best, cut.stop) if _count(solutions[step], deviation) >= min_markers]
+        enough = [
+            step for step in range(best, len(solutions)) if _count(solutions[step], deviation) >= min_markers
+        ]
         if enough and len(solver.fits) == 1:
             break
     for step in range(enough[0] if enough else _N_ALPHAS - 1, _N_ALPHAS):
