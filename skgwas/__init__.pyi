@@ -16,3 +16,5 @@ from .mixed_model import KinshipWhitener as KinshipWhitener
 from .mixed_model import MixedModelRegressor as MixedModelRegressor
 from .mixed_model import kinship as kinship
 from .mixed_model import repair_kinship as repair_kinship
+
+__version__: str

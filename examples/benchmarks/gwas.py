@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from harness import AVX2, PEER_SCRIPTS, Bench, Row, Timing, main, panel_files
 from sklearn.linear_model import LassoCV
+from sklearn.model_selection import KFold
 
 from skgwas import LassoScreen
 
@@ -88,11 +89,16 @@ def lasso(bench: Bench) -> Iterator[Row]:
     def objective(coef: np.ndarray) -> float:
         return np.mean((y - Z @ coef) ** 2) / 2 + screen.alpha_ * np.abs(coef).sum()
 
-    peers, solutions = {}, {}
-    for name, model in {"scikit-learn": LassoCV, "celer": celer.LassoCV}.items():
-        fit = model(alphas=screen.alphas_, cv=5, fit_intercept=False)
-        peers[name] = bench.time_call(lambda fit=fit: fit.fit(Z, y), repeats=1)
-        solutions[name] = fit.coef_
+    def scikit_learn() -> None:
+        solutions["scikit-learn"] = LassoCV(alphas=screen.alphas_, cv=5, fit_intercept=False).fit(Z, y).coef_
+
+    def celer_folds() -> None:
+        for training, _ in KFold(5).split(y):
+            celer.celer_path(np.asfortranarray(Z[training]), y[training], "lasso", alphas=screen.alphas_, tol=1e-4)
+        solutions["celer"] = celer.celer_path(Z, y, "lasso", alphas=[screen.alpha_], tol=1e-4)[1][:, 0]
+
+    solutions = {}
+    peers = {"scikit-learn": bench.time_call(scikit_learn, 1), "celer": bench.time_call(celer_folds, 1)}
     with tempfile.TemporaryDirectory() as folder:
         for name, values in {"x": Z.T, "y": y, "alphas": screen.alphas_}.items():
             values.tofile(Path(folder, name))

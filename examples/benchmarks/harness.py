@@ -76,9 +76,7 @@ class Bench:
     def load(self, name: str) -> tuple[skgwas.Genotypes, pd.Series]:
         """The panel, freshly opened so that nothing is cached, and its trait."""
         prefix = self.panel(name)
-        return skgwas.align(
-            skgwas.read_genotypes(prefix), skgwas.read_phenotypes(f"{prefix}.pheno.tsv")["trait"]
-        )
+        return skgwas.align(skgwas.read_genotypes(prefix), skgwas.read_phenotypes(f"{prefix}.pheno.tsv")["trait"])
 
     def program(self, name: str) -> str:
         """A peer's executable, from the --peers folders or else the PATH."""
@@ -147,9 +145,7 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
         help="folder of panels; absent ones are simulated",
     )
     parser.add_argument("--peers", default="", help="folders with the peers' programs, separated as in PATH")
-    parser.add_argument(
-        "--data", type=Path, default=os.environ.get("SKGWAS_DATA"), help="folder of the real panels"
-    )
+    parser.add_argument("--data", type=Path, default=os.environ.get("SKGWAS_DATA"), help="folder of the real panels")
     parser.add_argument("--repeats", type=int, default=3)
     return parser
 

@@ -24,9 +24,7 @@ class _Kernels:
     def use(self, instruction_set: str) -> None:
         available = available_instruction_sets()
         if instruction_set not in available:
-            raise ValueError(
-                f"SKGWAS_SIMD={instruction_set} cannot run here. Choose from: {', '.join(available)}."
-            )
+            raise ValueError(f"SKGWAS_SIMD={instruction_set} cannot run here. Choose from: {', '.join(available)}.")
         self.instruction_set = instruction_set
         self._module = importlib.import_module(f"skgwas._kernels._{instruction_set}")
 

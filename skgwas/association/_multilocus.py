@@ -35,9 +35,18 @@ def _passes_paper_rule(estimate: Estimate, n_tests: int) -> np.ndarray:
         return estimate.statistics["lod"] >= estimate.lod_threshold
     if "wald" in estimate.statistics:
         return estimate.statistics["wald"] > special.ndtri(_PAPER_LEVEL / n_tests / 2) ** 2
-    raise ValueError(
-        "significance='paper' needs an estimator with a published rule, which reports wald_ or lod_."
-    )
+    raise ValueError("significance='paper' needs an estimator with a published rule, which reports wald_ or lod_.")
+
+
+def _variance_shares(X: Genotypes, y: np.ndarray, loci: pd.DataFrame) -> np.ndarray:
+    """Each locus's variance over the sum of all the loci's and of what they leave.
+
+    For unlinked loci that sum is the trait's variance. Dividing by the latter instead would give
+    shares above 1 to linked loci whose effects oppose each other.
+    """
+    contributions = loci["beta"].to_numpy()[:, None] * X.matrix.centred(loci.index.to_numpy())
+    variances = contributions.var(axis=1)
+    return variances / (variances.sum() + np.var(y - contributions.sum(axis=0)))
 
 
 def find_loci(
@@ -76,8 +85,7 @@ def find_loci(
         chosen = model.independent(np.searchsorted(columns, passing).tolist())
 
     loci = marker_table(X, columns[chosen], model.test_jointly(chosen))
-    marker_variance = X.matrix.statistics.sum_of_squares[loci.index] / len(y)
-    loci["variance_explained"] = loci["beta"] ** 2 * marker_variance / y.var()
+    loci["variance_explained"] = _variance_shares(X, y, loci)
     candidates = marker_table(X, columns, scan[columns]).join(statistics.reindex(columns, fill_value=0.0))
     candidates["reported"] = candidates.index.isin(loci.index)
     loci = loci.join(candidates[list(fit.statistics)])

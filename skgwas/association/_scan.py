@@ -56,9 +56,7 @@ class MarkerScan(Screen):
         if self.model != "linear":
             raise ValueError(f"model must be 'mixed' or 'linear', not {self.model!r}.")
         if X.attachment is not None:
-            raise ValueError(
-                "X carries KinshipWhitener's background, which only MarkerScan(model='mixed') can use."
-            )
+            raise ValueError("X carries KinshipWhitener's background, which only MarkerScan(model='mixed') can use.")
         if not self.n_pcs:
             return X
         background = Background.fit(X, None, self.kinship, self.n_pcs)

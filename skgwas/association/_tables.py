@@ -8,15 +8,11 @@ from skgwas.genotypes import MARKER_COLUMNS, Genotypes
 from skgwas.mixed_model import MarkerTests
 
 
-def marker_table(
-    X: Genotypes, columns: np.ndarray | None = None, tests: MarkerTests | None = None
-) -> pd.DataFrame:
+def marker_table(X: Genotypes, columns: np.ndarray | None = None, tests: MarkerTests | None = None) -> pd.DataFrame:
     """The standard leading columns for the markers `columns` (default: all), indexed by column number."""
     markers = X.markers if columns is None else X.marker_rows(columns)
     frequency = X.matrix.allele_frequency()
-    table = markers[MARKER_COLUMNS].assign(
-        effect_allele_frequency=frequency if columns is None else frequency[columns]
-    )
+    table = markers[MARKER_COLUMNS].assign(effect_allele_frequency=frequency if columns is None else frequency[columns])
     if tests is None:
         return table
     return table.assign(

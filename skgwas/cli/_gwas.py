@@ -40,9 +40,7 @@ def _every_marker(scan: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     table = marker_table(panel.unfiltered)
     tests = scan.drop(columns=table.columns).set_axis(panel.kept).reindex(table.index)
     reasons = panel.failures.categories.union(scan["skipped"].cat.categories, sort=False)
-    skipped = (
-        tests["skipped"].cat.set_categories(reasons).fillna(pd.Series(panel.failures.set_categories(reasons)))
-    )
+    skipped = tests["skipped"].cat.set_categories(reasons).fillna(pd.Series(panel.failures.set_categories(reasons)))
     return pd.concat([table, tests.assign(skipped=skipped)], axis=1)
 
 
@@ -74,6 +72,4 @@ def _analyse(settings: GwasSettings, job: TraitJob) -> tuple[pd.DataFrame, str]:
 
 def run_gwas(study: Study, settings: GwasSettings, output: Output) -> dict[str, pd.DataFrame]:
     """Each trait's loci, indexed by column number in the study's genotypes."""
-    return for_each_trait(
-        study, Analysis(partial(_analyse, settings), FILES, settings.maf, numeric_trait), output
-    )
+    return for_each_trait(study, Analysis(partial(_analyse, settings), FILES, settings.maf, numeric_trait), output)

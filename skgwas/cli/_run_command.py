@@ -11,9 +11,7 @@ METHOD_NAMES = ["ilsbl"]
 
 @click.command()
 @input_options
-@click.option(
-    "--method", type=click.Choice(METHOD_NAMES, case_sensitive=False), default="ilsbl", show_default=True
-)
+@click.option("--method", type=click.Choice(METHOD_NAMES, case_sensitive=False), default="ilsbl", show_default=True)
 @model_options
 @output_options()
 def run(**options: Any) -> None:

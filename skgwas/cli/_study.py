@@ -77,7 +77,5 @@ def load_study(inputs: Inputs) -> Study:
 def numeric_trait(trait: pd.Series) -> pd.Series:
     numbers = pd.to_numeric(trait, errors="coerce")
     if (bad := trait[trait.notna() & ~(numbers.abs() < float("inf"))]).size:
-        raise ValueError(
-            f"Sample {bad.index[0]!r} has the value {str(bad.iloc[0])!r}, which is not a number."
-        )
+        raise ValueError(f"Sample {bad.index[0]!r} has the value {str(bad.iloc[0])!r}, which is not a number.")
     return numbers

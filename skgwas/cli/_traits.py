@@ -39,9 +39,7 @@ class Panel:
         failures = marker_failures(unfiltered, min_maf=maf)
         kept = np.flatnonzero(failures.isna())
         if not len(kept):
-            raise ValueError(
-                f"No marker varies with a minor allele frequency of {maf} or more in these samples."
-            )
+            raise ValueError(f"No marker varies with a minor allele frequency of {maf} or more in these samples.")
         dropped = "".join(
             f"; {count:,} skipped: {reason}" for reason, count in failures.value_counts().items() if count
         )
@@ -101,9 +99,7 @@ def for_each_trait(study: Study, analysis: Analysis[Result], output: Output) -> 
             try:
                 X, y = align(study.genotypes, analysis.prepare_trait(study.traits[name]), study.covariates)
                 if y.nunique() == 1:
-                    raise ValueError(
-                        f"The trait is constant: all {len(y):,} samples have the value {y.iloc[0]}."
-                    )
+                    raise ValueError(f"The trait is constant: all {len(y):,} samples have the value {y.iloc[0]}.")
                 if panel is None or not panel.X.samples.equals(X.samples):
                     panel = Panel.filter(X, analysis.maf)
                 with atomic_directory(folders[name], output.overwrite, analysis.files) as folder:
@@ -113,10 +109,8 @@ def for_each_trait(study: Study, analysis: Analysis[Result], output: Output) -> 
                 note(f"Error: {name}: {describe_error(error)}")
             else:
                 show(f"{text}\nResults are in {folders[name]}\n")
-    if n_failed := len(folders) - len(results):
+    if failed := [name for name in folders if name not in results]:
         if len(folders) > 1:
-            note(
-                f"{n_failed} of {len(folders)} traits failed: {', '.join(name for name in folders if name not in results)}"
-            )
+            note(f"{len(failed)} of {len(folders)} traits failed: {', '.join(failed)}")
         raise click.exceptions.Exit(1)
     return results

@@ -45,14 +45,10 @@ def make_genotypes(
     packed = np.empty((n_markers, -(-n_samples // 4)), dtype=np.uint8)
     for columns in chromosomes:
         for cut in blocks(len(columns), block_size):
-            frequencies = generator.dirichlet(
-                np.full(_HAPLOTYPES, (1 / fst - 1) / _HAPLOTYPES), n_populations
-            )
+            frequencies = generator.dirichlet(np.full(_HAPLOTYPES, (1 / fst - 1) / _HAPLOTYPES), n_populations)
             # Offsetting each population's distribution by its number lets one search serve them all.
             cumulative = (frequencies.cumsum(axis=1) + np.arange(n_populations)[:, None]).ravel()
-            first, second = (
-                np.searchsorted(cumulative, generator.random((2, n_samples)) + population) % _HAPLOTYPES
-            )
+            first, second = np.searchsorted(cumulative, generator.random((2, n_samples)) + population) % _HAPLOTYPES
             haplotypes = _block_haplotypes(generator, cut.stop - cut.start)
             calls = haplotypes[:, first] + haplotypes[:, first if inbred else second]
             if missing_rate:
@@ -63,9 +59,7 @@ def make_genotypes(
     markers = pd.DataFrame(
         {
             "marker": "m" + pd.RangeIndex(n_markers).astype(str),
-            "chromosome": np.repeat(
-                np.arange(len(chromosomes)) + 1, [len(columns) for columns in chromosomes]
-            ),
+            "chromosome": np.repeat(np.arange(len(chromosomes)) + 1, [len(columns) for columns in chromosomes]),
             "position": np.concatenate([1000 * np.arange(1, len(columns) + 1) for columns in chromosomes]),
             "effect_allele": "A",
             "other_allele": "G",

@@ -64,9 +64,7 @@ def make_trait(
     variances = matrix.statistics.sum_of_squares / len(X)
     eligible = np.flatnonzero((variances > 0) & ~(np.minimum(frequency, 1 - frequency) < min_maf))
     if len(eligible) < max(n_loci, 1):
-        raise ValueError(
-            f"Only {len(eligible)} markers vary with a minor allele frequency of {min_maf} or more."
-        )
+        raise ValueError(f"Only {len(eligible)} markers vary with a minor allele frequency of {min_maf} or more.")
 
     columns = generator.choice(eligible, n_loci, replace=False)
     shares = np.geomspace(1, _SMALLEST_SHARE, n_loci)

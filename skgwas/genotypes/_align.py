@@ -40,9 +40,7 @@ def align(
     """
     X = as_genotypes(genotypes)
     if not X.has_sample_ids:
-        raise ValueError(
-            "align joins by ID, but the genotypes have none. Use Genotypes(values, samples=ids)."
-        )
+        raise ValueError("align joins by ID, but the genotypes have none. Use Genotypes(values, samples=ids).")
     if isinstance(trait, pd.DataFrame) and trait.shape[1] == 1:
         trait = trait.iloc[:, 0]
     if not isinstance(trait, pd.Series):

@@ -49,11 +49,7 @@ class DenseMatrix(MarkerMatrix):
         complete = self._columns is None and (statistics.n_called == self.shape[0]).all()
         # Centring after the product saves a copy, but loses digits if a mean dwarfs the spread.
         spread = statistics.sum_of_squares
-        if (
-            not complete
-            or self._array.dtype != np.float64
-            or ((centres**2 > 1e6 * spread) & (spread > 0)).any()
-        ):
+        if not complete or self._array.dtype != np.float64 or ((centres**2 > 1e6 * spread) & (spread > 0)).any():
             return super().transposed_dot(vectors, centres)
         return (vectors.T @ self._array).T - np.multiply.outer(centres, vectors.sum(axis=0))
 

@@ -187,9 +187,7 @@ class Genotypes:
         elif len(table) != len(self):
             raise ValueError(f"There are {len(self):,} samples, but {len(table):,} rows of covariates.")
         if table.columns.has_duplicates:
-            raise ValueError(
-                f"The covariate {table.columns[table.columns.duplicated()][0]!r} is given twice."
-            )
+            raise ValueError(f"The covariate {table.columns[table.columns.duplicated()][0]!r} is given twice.")
         incomplete = table.replace([np.inf, -np.inf], np.nan).isna().any()
         if incomplete.any():
             raise ValueError(

@@ -1,12 +1,12 @@
 """Joining tables by sample ID."""
 
-from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 
-def examples(labels: Iterable, limit: int = 3) -> str:
+def examples(labels: Any, limit: int = 3) -> str:
     """The first few labels, quoted, for a message."""
     labels = pd.Index(labels)
     return ", ".join(repr(str(label)) for label in labels[:limit]) + (", ..." if len(labels) > limit else "")

@@ -23,9 +23,7 @@ def _keys(markers: pd.DataFrame, ambiguous: pd.Index) -> pd.Series:
     rows = markers[vague].fillna({"effect_allele": "", "other_allele": ""})
     effect, other = rows["effect_allele"], rows["other_allele"]
     alleles = (effect + "/" + other).where(effect < other, other + "/" + effect)
-    keys[vague] = (
-        rows["marker"] + " " + rows["chromosome"] + ":" + rows["position"].astype(str) + " " + alleles
-    )
+    keys[vague] = rows["marker"] + " " + rows["chromosome"] + ":" + rows["position"].astype(str) + " " + alleles
     return keys
 
 
@@ -79,9 +77,7 @@ def match_markers(X: Genotypes, wanted: pd.DataFrame) -> Genotypes:
         raise ValueError(f"{shortfall} The names here look like {examples(X.markers['marker'])}.")
     if len(absent):
         warnings.warn(f"{shortfall} They take their training means.", stacklevel=2)
-    logger.info(
-        "Matched %d markers, %d of them with swapped alleles", len(wanted) - len(absent), swapped.sum()
-    )
+    logger.info("Matched %d markers, %d of them with swapped alleles", len(wanted) - len(absent), swapped.sum())
     if not len(absent) and not swapped.any():
         return X[:, rows]
     matched = Genotypes(_recode(X.matrix, rows, swapped), X.samples if X.has_sample_ids else None, wanted)

@@ -123,17 +123,13 @@ class MarkerMatrix(ABC):
         used, centres = np.flatnonzero(table.any(axis=1)), self._centres(centres)
         parts, total = self.column_blocks(len(used)), np.zeros((table.shape[1], self.shape[0]))
         for batch in blocks(len(parts), 64):
-            total += sum(
-                run_parallel(lambda at: self._block_product(used[at], table[used[at]], centres), parts[batch])
-            )
+            total += sum(run_parallel(lambda at: self._block_product(used[at], table[used[at]], centres), parts[batch]))
         return total.T.reshape(self.shape[0], *np.shape(weights)[1:])
 
     def transposed_dot(self, vectors: np.ndarray, centres: np.ndarray | None = None) -> np.ndarray:
         """Z.T @ vectors."""
         centres = self._centres(centres)
-        return np.concatenate(
-            run_parallel(lambda at: self.centred(at, centres) @ vectors, self.column_blocks())
-        )
+        return np.concatenate(run_parallel(lambda at: self.centred(at, centres) @ vectors, self.column_blocks()))
 
     def transformed_norms(self, lower: np.ndarray) -> np.ndarray:
         """The squared length of each row of Z.T @ lower, to single precision, for a triangular `lower`."""

@@ -42,9 +42,7 @@ class PackedMatrix(MarkerMatrix):
     `lowest` is the value of a call with no copy: 0, or -1 for -1/0/1 codes.
     """
 
-    def __init__(
-        self, packed: np.ndarray, n_samples: int, columns: np.ndarray | None = None, lowest: int = 0
-    ) -> None:
+    def __init__(self, packed: np.ndarray, n_samples: int, columns: np.ndarray | None = None, lowest: int = 0) -> None:
         self.packed, self.lowest = packed, lowest
         self.columns = np.arange(len(packed)) if columns is None else columns
         self.shape = (n_samples, len(self.columns))
@@ -92,9 +90,7 @@ class PackedMatrix(MarkerMatrix):
 
     def centred(self, columns: np.ndarray, centres: np.ndarray | None = None) -> np.ndarray:
         out = np.empty((len(columns), self.shape[0]))
-        kernels.decode_centred(
-            self.packed, self.columns[columns], self._centres(centres)[columns] - self.lowest, out
-        )
+        kernels.decode_centred(self.packed, self.columns[columns], self._centres(centres)[columns] - self.lowest, out)
         return out
 
     def _block_product(self, columns: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> np.ndarray:

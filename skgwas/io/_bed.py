@@ -24,17 +24,13 @@ class BedSource(Source):
         bed, bim, fam = (Path(f"{prefix}.{suffix}") for suffix in ("bed", "bim", "fam"))
         for part in (bed, bim, fam):
             if not part.is_file():
-                raise FileNotFoundError(
-                    f"{part} does not exist. A PLINK file set has a .bed, a .bim and a .fam."
-                )
+                raise FileNotFoundError(f"{part} does not exist. A PLINK file set has a .bed, a .bim and a .fam.")
         samples, markers = _read_samples(fam), _read_markers(bim)
         packed = _map_calls(bed, len(samples), len(markers))
         super().__init__(PackedMatrix(packed, len(samples)), samples, markers)
 
         digest = hashlib.sha256(packed[:: max(len(packed) // 256, 1)].tobytes())
-        digest.update(
-            repr([(part.stat().st_size, part.stat().st_mtime_ns) for part in (bed, bim, fam)]).encode()
-        )
+        digest.update(repr([(part.stat().st_size, part.stat().st_mtime_ns) for part in (bed, bim, fam)]).encode())
         self.fingerprint = digest.hexdigest()
         if expected_fingerprint not in (None, self.fingerprint):
             raise ValueError(f"{bed} has changed since these genotypes were read. Read it again.")
@@ -82,9 +78,7 @@ def _read_markers(bim: Path) -> pd.DataFrame:
         positions = pd.to_numeric(table["position"], errors="coerce").to_numpy(np.float64)
         if len(bad := np.flatnonzero(~(np.abs(positions) < 2**62) | (positions != np.round(positions)))):
             text = table["position"].iloc[bad[0]]
-            raise ValueError(
-                f"{bim}, row {bad[0] + 1}: the position {text!r} is not a whole number."
-            ) from None
+            raise ValueError(f"{bim}, row {bad[0] + 1}: the position {text!r} is not a whole number.") from None
     return table.assign(position=positions.astype(np.int64))[MARKER_COLUMNS]
 
 

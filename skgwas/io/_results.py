@@ -20,9 +20,7 @@ def _inert(text: pa.Array) -> pa.Array:
     if not any((characters == mark).any() for mark in _FORMULA_STARTS):
         return text
     # A lone sign, as in an indel's allele, and a signed number are harmless.
-    formula = pc.and_not(
-        pc.match_substring_regex(text, r"^\s*[-=+@]"), pc.match_substring_regex(text, r"^[-+][\d.]*$")
-    )
+    formula = pc.and_not(pc.match_substring_regex(text, r"^\s*[-=+@]"), pc.match_substring_regex(text, r"^[-+][\d.]*$"))
     return pc.if_else(formula, pc.replace_substring_regex(text, "^", "'", max_replacements=1), text)
 
 
@@ -42,17 +40,11 @@ def _column(values: pd.Series) -> pa.Array:
 
 def _format_rows(table: pa.Table) -> bytes | pa.Buffer:
     sink = pa.BufferOutputStream()
-    options = pyarrow.csv.WriteOptions(
-        include_header=False, delimiter="\t", quoting_style="none", null_string="NA"
-    )
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none", null_string="NA")
     try:
         pyarrow.csv.write_csv(table, sink, options)
     except pa.ArrowInvalid:  # some text holds a tab, a quote or a line break
-        return (
-            table.to_pandas()
-            .to_csv(sep="\t", header=False, index=False, na_rep="NA", lineterminator="\n")
-            .encode()
-        )
+        return table.to_pandas().to_csv(sep="\t", header=False, index=False, na_rep="NA", lineterminator="\n").encode()
     return sink.getvalue()
 
 

@@ -12,7 +12,7 @@ from skgwas.mixed_model import Design
 
 _N_ALPHAS = 100
 _STRIDE, _LONGEST_STRIDE = 5, 20  # alphas solved between two checks of every marker
-_PATH_TOLERANCE, _FINAL_TOLERANCE = 1e-7, 1e-13  # squared steps, relative to the trait's variance
+_PATH_TOLERANCE, _FINAL_TOLERANCE = 2e-8, 1e-13  # squared steps, relative to the trait's variance
 _TURN_STEPS, _TURN_RISE = 5, 1.005
 _FEW_MARKERS, _FEW_ENTRANTS = 256, 60
 
@@ -111,11 +111,7 @@ class _Solver:
 def _make_folds(n_samples: int, cv: int, random_state: Any) -> list[np.ndarray]:
     if not isinstance(cv, Integral) or cv < 2:
         raise ValueError(f"cv must be a number of folds, 2 or more, not {cv!r}.")
-    generator = (
-        random_state
-        if isinstance(random_state, np.random.RandomState)
-        else np.random.default_rng(random_state)
-    )
+    generator = random_state if isinstance(random_state, np.random.RandomState) else np.random.default_rng(random_state)
     labels = generator.permutation(n_samples) % cv
     return [labels == fold for fold in range(min(cv, n_samples))]
 
@@ -131,9 +127,7 @@ def _fit_given_alpha(design: Design, y: np.ndarray, penalty: Penalty, alpha: flo
     if alpha < solver.alpha_max:
         # A concave penalty has local optima, so its solution is defined by the path that leads to it.
         ratio, stride = (0.97, _STRIDE) if np.isfinite(penalty.limit) else (0.75, 1)
-        alphas = np.geomspace(
-            solver.alpha_max, alpha, 2 + int(np.log(alpha / solver.alpha_max) / np.log(ratio))
-        )
+        alphas = np.geomspace(solver.alpha_max, alpha, 2 + int(np.log(alpha / solver.alpha_max) / np.log(ratio)))
         for cut in blocks(len(alphas) - 2, stride):
             solver.advance(alphas[1:][cut], _PATH_TOLERANCE)
     return PathFit(
@@ -166,9 +160,7 @@ def fit_path(
     if solver.alpha_max == 0:
         return PathFit(np.zeros(design.n_markers), 0.0, penalty.l1_ratio, np.zeros(0), np.zeros(0))
 
-    alphas = solver.alpha_max * np.geomspace(
-        1, 0.001 if design.n_samples > design.n_markers else 0.05, _N_ALPHAS
-    )
+    alphas = solver.alpha_max * np.geomspace(1, 0.001 if design.n_samples > design.n_markers else 0.05, _N_ALPHAS)
     solutions: list[np.ndarray] = []
     errors: list[float] = []
     while len(ahead := alphas[len(solutions) :]):
@@ -176,16 +168,12 @@ def fit_path(
         solutions.extend(full)
         if folds:
             errors.extend(
-                np.sum(
-                    [fit.held_out_errors(b) for fit, b in zip(solver.fits[1:], folds, strict=True)], axis=0
-                )
+                np.sum([fit.held_out_errors(b) for fit, b in zip(solver.fits[1:], folds, strict=True)], axis=0)
             )
             if _has_turned_up(errors):
                 solver.drop_folds()
         best = int(np.argmin(errors))
-        enough = [
-            step for step in range(best, len(solutions)) if _count(solutions[step], deviation) >= min_markers
-        ]
+        enough = [step for step in range(best, len(solutions)) if _count(solutions[step], deviation) >= min_markers]
         if enough and len(solver.fits) == 1:
             break
     for step in range(enough[0] if enough else _N_ALPHAS - 1, _N_ALPHAS):
@@ -193,10 +181,8 @@ def fit_path(
         effects = solver.finish(alphas[step], solutions[min(step, len(solutions) - 1)])
         if np.count_nonzero(effects) >= min_markers:
             break
-    return PathFit(
-        effects, float(alphas[step]), penalty.l1_ratio, alphas[: len(errors)], np.array(errors) / len(y)
-    )
+    return PathFit(effects, float(alphas[step]), penalty.l1_ratio, alphas[: len(errors)], np.array(errors) / len(y))
 
 
 def _count(effects: np.ndarray, deviation: float) -> int:
-    return np.count_nonzero(np.abs(effects) > 1e-9 * deviation)
+    return int(np.sum(np.abs(effects) > 1e-9 * deviation))

@@ -24,9 +24,7 @@ def estimate_sparse_bayes(
         if change <= tol:
             break
     coef, kept = sweeper.coef(), sweeper.variances > 0
-    wald = sweeper.spread(
-        np.divide(sweeper.effects**2, sweeper.variances, out=np.zeros(len(kept)), where=kept)
-    )
+    wald = sweeper.spread(np.divide(sweeper.effects**2, sweeper.variances, out=np.zeros(len(kept)), where=kept))
     attributes = {
         "coef_variance": np.divide(coef**2, wald, out=np.zeros_like(coef), where=wald > 0),
         "residual_variance": residual_variance * sweeper.trait_scale**2,

@@ -5,6 +5,7 @@ import numpy as np
 from skgwas._kernels import blocks, kernels
 from skgwas.mixed_model import Design
 
+_GRAM_MARKERS = 4096
 _CACHED_VALUES, _WHITENED_CACHED_VALUES, _STREAMED_VALUES = 2**21, 2**25, 2**16
 
 
@@ -22,9 +23,7 @@ class Sweeper:
         self._y = y / (self.trait_scale or 1)
         columns = design.usable if self.trait_scale else design.usable[:0]
         products = design.transposed_dot(self._y)[columns]
-        order = np.argsort(
-            -np.abs(products * design.inverse_scales[columns]).astype(np.float32), kind="stable"
-        )
+        order = np.argsort(-np.abs(products * design.inverse_scales[columns]).astype(np.float32), kind="stable")
         self.columns, self._products = columns[order], products[order]
         self.n_markers = len(columns)
         self._scales = design.inverse_scales[self.columns]
@@ -32,7 +31,7 @@ class Sweeper:
         self.effects, self.variances, self.shares = self._posteriors.T
 
         limit = _CACHED_VALUES if design.whitening.only_centres else _WHITENED_CACHED_VALUES
-        self._gram = self.n_markers <= min(self.n_samples, 4096)
+        self._gram = self.n_markers <= min(self.n_samples, _GRAM_MARKERS)
         self._rows = None
         if self._gram or self.n_markers * self.n_samples <= limit:
             rows = design.rows(self.columns)
@@ -41,11 +40,13 @@ class Sweeper:
 
     def sweep(self, rule: str, residual_variance: float, *prior: float) -> float:
         """Update every marker once, and return the largest change of an effect."""
-        before, noise, parameters = self.effects.copy(), residual_variance / self.n_samples, np.array(prior)
+        before, noise, parameters = (
+            self.effects.copy(),
+            residual_variance / self.n_samples,
+            np.array(prior, dtype=float),
+        )
         streamed = _STREAMED_VALUES if self._design.whitening.only_centres else _CACHED_VALUES
-        for cut in blocks(
-            self.n_markers, streamed // self.n_samples if self._rows is None else self.n_markers
-        ):
+        for cut in blocks(self.n_markers, streamed // self.n_samples if self._rows is None else self.n_markers):
             rows = self._design.rows(self.columns[cut]) if self._rows is None else self._rows
             problem = (rows, self._gram, self._state, self._scales[cut], self.n_samples)
             kernels.sweep_posteriors(rule, *problem, noise, parameters, self._posteriors[cut])

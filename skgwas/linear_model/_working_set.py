@@ -33,9 +33,7 @@ class StandardisedRows:
         self._rows: dict[int, np.ndarray] = {}
 
     def load(self, columns: np.ndarray) -> None:
-        new = np.array(
-            [column for column in np.unique(columns).tolist() if column not in self._rows], dtype=np.intp
-        )
+        new = np.array([column for column in np.unique(columns).tolist() if column not in self._rows], dtype=np.intp)
         if len(new):
             rows = self._design.rows(new)
             rows *= self._design.inverse_scales[new, None]
@@ -100,9 +98,7 @@ class WorkingSet:
         for step, alpha in enumerate(alphas):
             shape = (alpha * penalty.l1_ratio, alpha * (1 - penalty.l1_ratio), penalty.flat, penalty.limit)
             for _ in range(_MAX_CALLS):
-                if kernels.descend(
-                    *problem, self._curvatures, weights, effects, *shape, tolerance, _SWEEPS_PER_CALL
-                ):
+                if kernels.descend(*problem, self._curvatures, weights, effects, *shape, tolerance, _SWEEPS_PER_CALL):
                     break
             path[step] = effects
         return path

@@ -54,9 +54,7 @@ class Background:
         keep = independent_rows(rotated)
         keep[: len(fixed)] = True
         if (n_redundant := n_pcs - keep[len(fixed) :].sum()) > 0:
-            warnings.warn(
-                f"Dropped {n_redundant} principal components that add nothing to the model.", stacklevel=2
-            )
+            warnings.warn(f"Dropped {n_redundant} principal components that add nothing to the model.", stacklevel=2)
         whitening = Whitening(spectrum, rotated[keep])
         if y is not None:
             whitening = whitening.refitted(whitening.rotate(y - y[0]))
@@ -115,9 +113,7 @@ class BackgroundPredictor:
             # A new sample's principal components are linear in its kinship too, so one vector serves both.
             spectrum, components = background.kinship.spectrum, background.components
             weights *= background.whitening.ratio
-            weights += spectrum.vectors[:, components] @ (
-                effects[1 + n_covariates :] / spectrum.values[components]
-            )
+            weights += spectrum.vectors[:, components] @ (effects[1 + n_covariates :] / spectrum.values[components])
             self.polygenic = background.kinship.score(genome, weights)
 
     @property

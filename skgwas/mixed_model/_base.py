@@ -81,9 +81,7 @@ class MarkerSelector(GenotypesTransformer):
         """Put the kept markers back in their columns, with zeros in the others."""
         values, columns = np.asarray(X), self.get_support(indices=True)
         if values.ndim != 2 or values.shape[1] != len(columns):
-            raise ValueError(
-                f"X must have the {len(columns)} kept markers as columns, not shape {values.shape}."
-            )
+            raise ValueError(f"X must have the {len(columns)} kept markers as columns, not shape {values.shape}.")
         restored = np.zeros((len(values), self.n_features_in_), dtype=values.dtype)
         restored[:, columns] = values
         return restored

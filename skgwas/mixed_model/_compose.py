@@ -24,9 +24,7 @@ def _steps(estimator: Any) -> list[Any]:
     return [step for _, inner in estimator.steps for step in _steps(inner)]
 
 
-def _fit_own_selectors(
-    steps: list[Any], X: Genotypes, y: np.ndarray
-) -> tuple[list[Any], Genotypes, np.ndarray]:
+def _fit_own_selectors(steps: list[Any], X: Genotypes, y: np.ndarray) -> tuple[list[Any], Genotypes, np.ndarray]:
     """Fit the leading selectors of ours. Returns the other steps, what is left of `X` and its columns."""
     columns = np.arange(X.shape[1])
     while steps and isinstance(steps[0], MarkerSelector):

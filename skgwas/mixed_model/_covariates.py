@@ -38,9 +38,7 @@ class CovariateCoder:
             self.means = coded.mean()[keep]
             if not keep.all():
                 redundant = examples(coded.columns[~keep], 10)
-                warnings.warn(
-                    f"Dropped covariates that are constant or follow from others: {redundant}.", stacklevel=2
-                )
+                warnings.warn(f"Dropped covariates that are constant or follow from others: {redundant}.", stacklevel=2)
 
     def _code(self, table: pd.DataFrame) -> pd.DataFrame:
         columns = {}
@@ -51,9 +49,7 @@ class CovariateCoder:
             text = table[name].astype(str).to_numpy()
             if (unseen := ~np.isin(text, levels)).any():
                 new = examples(np.unique(text[unseen]))
-                warnings.warn(
-                    f"Levels of {name!r} not seen in training take the average effect: {new}.", stacklevel=2
-                )
+                warnings.warn(f"Levels of {name!r} not seen in training take the average effect: {new}.", stacklevel=2)
             for level in levels[1:] or levels:
                 columns[f"{name}[{level}]"] = np.where(unseen, np.nan, text == level)
         return pd.DataFrame(columns)

@@ -45,9 +45,7 @@ def regress_each(
     beta, total = products / squares, null_residuals @ null_residuals
     standard_error = np.sqrt(np.maximum(total - beta * products, 1e-15 * total) / ((dof - 1) * squares))
     log_p_wald = log_t_tail(beta / standard_error, dof - 1)
-    return MarkerTests(
-        beta, standard_error, correct_tail(log_p_wald, null_residuals, whitened_rows), log_p_wald
-    )
+    return MarkerTests(beta, standard_error, correct_tail(log_p_wald, null_residuals, whitened_rows), log_p_wald)
 
 
 def require_variation(design: Design, y: np.ndarray) -> None:

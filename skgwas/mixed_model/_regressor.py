@@ -38,9 +38,7 @@ class MixedModelRegressor(BackgroundRegressor):
         The GLS effects of the covariates.
     """
 
-    def __init__(
-        self, estimator: Any = None, kinship: str | pd.DataFrame = "vanraden", n_pcs: int = 0
-    ) -> None:
+    def __init__(self, estimator: Any = None, kinship: str | pd.DataFrame = "vanraden", n_pcs: int = 0) -> None:
         self.estimator = estimator
         self.kinship = kinship
         self.n_pcs = n_pcs
@@ -48,9 +46,7 @@ class MixedModelRegressor(BackgroundRegressor):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to genotypes `X` of shape (n_samples, n_markers) and the trait `y`."""
         given, y = self._training_data(X, y)
-        if (
-            self.estimator is None and given.attachment is None
-        ):  # ridge regression needs no minimum of markers
+        if self.estimator is None and given.attachment is None:  # ridge regression needs no minimum of markers
             X = given.with_background(Background.fit(given, y, self.kinship, self.n_pcs))
         else:
             X = attach_background(given, y, self.kinship, self.n_pcs)
@@ -64,8 +60,8 @@ class MixedModelRegressor(BackgroundRegressor):
         if self._fit.estimate is None:
             self._means = X.matrix.statistics.mean
             self._fit_background_part(X, y - self._marker_part(X), background)
-            vars(self).pop("coef_", None)
-            vars(self).pop("intercept_", None)
+            self.__dict__.pop("coef_", None)
+            self.__dict__.pop("intercept_", None)
         else:
             coef = self._fit.estimate.spread(self._fit.columns, X.shape[1]).coef
             self._fit_predictor(X, y, coef, background)

@@ -20,16 +20,8 @@ def log_t_tail(t: np.ndarray, dof: int) -> np.ndarray:
     if (far := p < 1e-290).any():
         # The incomplete beta function's hypergeometric form, after Pfaff's transformation.
         a, odds = dof / 2, dof / t[far] ** 2
-        series = np.polynomial.polynomial.polyval(
-            -odds, np.cumprod([1, *((k + 0.5) / (a + 1 + k) for k in range(30))])
-        )
-        log_p[far] = (
-            a * np.log(odds)
-            - (a - 0.5) * np.log1p(odds)
-            - np.log(a)
-            - special.betaln(a, 0.5)
-            + np.log(series)
-        )
+        series = np.polynomial.polynomial.polyval(-odds, np.cumprod([1, *((k + 0.5) / (a + 1 + k) for k in range(30))]))
+        log_p[far] = a * np.log(odds) - (a - 0.5) * np.log1p(odds) - np.log(a) - special.betaln(a, 0.5) + np.log(series)
     return log_p
 
 

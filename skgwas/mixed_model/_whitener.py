@@ -46,9 +46,7 @@ class KinshipWhitener(GenotypesTransformer):
     def _fit(self, X: Any, y: Any) -> Genotypes:
         genotypes, y = self._training_data(X, y)
         if genotypes.attachment is not None:
-            raise ValueError(
-                "X already carries a background. Use one KinshipWhitener, before the other steps."
-            )
+            raise ValueError("X already carries a background. Use one KinshipWhitener, before the other steps.")
         self.background_, self.heritability_ = None, np.nan
         if can_estimate_kinship(genotypes, self.kinship):
             self.background_ = Background.fit(genotypes, y, self.kinship, self.n_pcs)

@@ -25,9 +25,7 @@ class GenomeAxis:
         widths = (extents["max"] - self._first).clip(lower=1)
         pooled = pd.Series(False, index=extents.index)
         if len(extents) > _MOST_LABELS:
-            pooled = (widths.rank(method="first", ascending=False) >= _MOST_LABELS) | (
-                widths < 0.005 * widths.sum()
-            )
+            pooled = (widths.rank(method="first", ascending=False) >= _MOST_LABELS) | (widths < 0.005 * widths.sum())
         widths = pd.concat([widths[~pooled], widths[pooled]])
         n_labelled = int((~pooled).sum())
         self._band = pd.Series(np.minimum(np.arange(len(widths)), n_labelled), index=widths.index)

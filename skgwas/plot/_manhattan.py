@@ -1,6 +1,7 @@
 """The Manhattan plot."""
 
 import math
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -27,9 +28,7 @@ def manhattan(
     threshold : float, optional
         The p-value to draw a line at. The default is 0.05 over the number of tested markers.
     """
-    tested = results.loc[
-        results["neg_log_10_p_value"].notna(), ["chromosome", "position", "neg_log_10_p_value"]
-    ]
+    tested = results.loc[results["neg_log_10_p_value"].notna(), ["chromosome", "position", "neg_log_10_p_value"]]
     if tested.empty:
         raise ValueError("There is nothing to plot: no marker has a p-value.")
     ax, axis = prepare_axes(ax, (10, 3.6), title), GenomeAxis(tested)
@@ -41,10 +40,13 @@ def manhattan(
     level = -math.log10(0.05 / len(tested) if threshold is None else threshold)
     ax.axhline(level, color=GREY, linestyle="--", linewidth=0.8, label="Genome-wide threshold")
     if loci is not None and len(loci):
-        style = {"color": VERMILLION, "markerfacecolor": "none", "markeredgewidth": 1.3, "markersize": 6}
-        ax.plot(
-            axis.place(loci)[0], loci["neg_log_10_p_value"], "D", label="Locus, given the others", **style
-        )  # type: ignore[arg-type]
+        style: dict[str, Any] = {
+            "color": VERMILLION,
+            "markerfacecolor": "none",
+            "markeredgewidth": 1.3,
+            "markersize": 6,
+        }
+        ax.plot(axis.place(loci)[0], loci["neg_log_10_p_value"], "D", label="Locus, given the others", **style)
     axis.label(ax)
     ax.set(ylabel=LOG_P_LABEL, ylim=(0, 1.1 * ax.get_ylim()[1]))
     ax.legend(loc="upper right", ncols=2, frameon=False, fontsize="small", borderaxespad=0)

@@ -1,0 +1,107 @@
+import numpy as np
+import oracles
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from scipy import stats
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.linear_model import Lasso
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skgwas import ILSBL, Genotypes, KinshipWhitener, MarkerFilter, MultiLocusGWAS, align
+from skgwas.datasets import make_genotypes, make_trait
+from skgwas.metrics import match_loci
+
+PRESETS = [ILSBL]
+KNOWN_LOCI = [
+    ("atwell", "avrRpm1", "3", 2227817),
+    ("atwell", "avrPphB", "1", 4146714),
+    ("atwell", "avrRpt2", "4", 13226410),
+    ("atwell", "FRI", "4", 268990),
+    ("atwell", "LES", "4", 8297892),
+    ("rice", "Amylose_content", "6", 1764762),
+    ("rice", "Seed_width", "5", 5341363),
+    ("rice", "Pericarp_color", "7", 6066856),
+]
+
+
+@pytest.fixture(scope="module")
+def study():
+    X = make_genotypes(400, 2000, random_state=3)
+    return X, *make_trait(X, n_loci=4, loci_variance=0.5, random_state=4)
+
+
+def test_loci_are_the_planted_ones_with_joint_gls_effects(study, monkeypatch):
+    monkeypatch.setattr("skgwas.mixed_model._tails.looks_normal", lambda residuals: True)
+    X, y, truth = study
+    model = ILSBL().fit(X, y)
+    loci = model.loci_
+    assert len(loci) >= 3
+    assert match_loci(X, loci, truth).any(axis=1).all()
+    W, K = np.column_stack([np.ones(len(X)), np.asarray(X[:, loci.index])]), oracles.vanraden(X)
+    ratio = oracles.reml_ratio(K, W, y)
+    V = ratio * K + np.eye(len(X))
+    fit = sm.GLS(y.to_numpy(), W, V).fit()
+    assert_allclose(
+        loci[["beta", "standard_error", "p_value"]].T,
+        np.array([fit.params, fit.bse, fit.pvalues])[:, 1:],
+        1e-4,
+    )
+    assert_allclose(model.predict(X), fit.fittedvalues + ratio * K @ np.linalg.solve(V, fit.resid), atol=1e-6)
+    assert (loci["p_value"] <= model.threshold_ * len(loci)).all()
+    assert model.candidates_.query("reported").index.equals(loci.index)
+    assert_allclose(make_pipeline(KinshipWhitener(), ILSBL()).fit(X, y).predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_units_column_order_and_allele_coding_change_no_locus(study, preset):
+    X, y, _ = study
+    X = X[:, np.sort(np.unique(np.asarray(X), axis=1, return_index=True)[1])]  # no ties in LD
+    generator = np.random.default_rng(0)
+    values = np.where(generator.random(X.shape[1]) < 0.5, 2 - np.asarray(X), np.asarray(X))
+    changed = Genotypes(values, X.samples, X.markers)[:, generator.permutation(X.shape[1])]
+    expected, loci = preset().fit(X, y).loci_, preset().fit(changed, 1e-5 * y + 3).loci_
+    assert len(loci)
+    assert_allclose(*(table.sort_values("marker")["neg_log_10_p_value"] for table in (loci, expected)), 1e-5)
+
+
+def test_outside_steps_work(study):
+    X, y, truth = study
+    screen = make_pipeline(MarkerFilter(), SelectKBest(f_regression, k=60))
+    for estimator in (Lasso(0.01), make_pipeline(StandardScaler(), Lasso(0.03))):
+        model = MultiLocusGWAS(screen, estimator).fit(X, y)
+        assert match_loci(X, model.loci_, truth).any(axis=0).sum() >= 3
+        assert len(model.candidates_) < 60
+    with pytest.raises(ValueError, match="published rule"):
+        MultiLocusGWAS(screen, Lasso(0.01), significance="paper").fit(X, y)
+
+
+def test_the_papers_rule_is_bonferroni_on_the_wald_statistic(study):
+    model = ILSBL(significance="paper").fit(*study[:2])
+    passing = stats.chi2.sf(model.candidates_["wald"], 1) < 0.05 / model.scan_["p_value"].count()
+    assert passing.any()
+    assert model.loci_.index.equals(model.candidates_.index[passing])
+
+
+def test_a_trait_that_is_a_marker_gives_that_one_locus(study):
+    X = study[0]
+    loci = ILSBL().fit(X, np.asarray(X[:, [77]]).ravel()).loci_
+    assert match_loci(X, loci, [77], min_r2=1).to_numpy().tolist() == [[True]]
+    assert np.isfinite(loci["neg_log_10_p_value"]).all()
+
+
+@pytest.mark.parametrize("kind", ["normal", "skewed", "binary"])
+def test_null_traits_hold_the_error_rate(kind):
+    X = make_genotypes(150, 1500, fst=0.3, inbred=True)
+    traits = (make_trait(X, 0, polygenic_variance=0.5, kind=kind, random_state=seed)[0] for seed in range(100))
+    assert oracles.rate_holds(sum(len(ILSBL().fit(X, y).loci_) > 0 for y in traits), 100, 0.05)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize(("panel_name", "trait", "chromosome", "position"), KNOWN_LOCI)
+def test_known_loci_are_confirmed(request, preset, panel_name, trait, chromosome, position):
+    genotypes, phenotypes = request.getfixturevalue(panel_name)
+    X, y = align(genotypes, phenotypes[trait])
+    loci = preset().fit(MarkerFilter().fit_transform(X), y).loci_
+    assert ((loci["chromosome"] == chromosome) & ((loci["position"] - position).abs() <= 20_000)).any()

@@ -1,0 +1,71 @@
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
+
+import skgwas
+from skgwas._kernels import available_instruction_sets, kernels
+from skgwas.datasets import make_genotypes, make_trait
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_thread_per_worker():
+    import scipy.linalg  # noqa: F401 (a BLAS can be limited only once it is loaded)
+
+    with threadpool_limits(1 if "PYTEST_XDIST_WORKER" in os.environ else None):
+        yield
+
+
+@pytest.fixture(params=available_instruction_sets())
+def instruction_set(request):
+    """Runs a test with each build of the kernels that this processor has."""
+    default = kernels.instruction_set
+    kernels.use(request.param)
+    yield request.param
+    kernels.use(default)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real panels."""
+    folder = os.environ.get("SKGWAS_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("set SKGWAS_DATA to the folder of real panels")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def rice(data):
+    folder = data / "rice44k"
+    return skgwas.read_genotypes(folder / "rice413_filled"), skgwas.read_phenotypes(folder / "phenotypes.tsv")
+
+
+@pytest.fixture(scope="session")
+def atwell(data):
+    folder = data / "atwell"
+    return skgwas.read_genotypes(folder / "atwell"), skgwas.read_phenotypes(folder / "phenotypes.tsv")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    return lambda name: pd.read_csv(Path(__file__).parent / "reference" / f"{name}.tsv", sep="\t")
+
+
+@pytest.fixture(scope="session")
+def panel():
+    """A wide panel with structure and missing calls, a trait with three loci, and its truth."""
+    X = make_genotypes(203, 1500, missing_rate=0.02, random_state=1)
+    return X, *make_trait(X, n_loci=3, loci_variance=0.45, random_state=2)

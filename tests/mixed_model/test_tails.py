@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from oracles import rate_holds
+from scipy import integrate, stats
+
+from skgwas.mixed_model._tails import correct_tail, log_t_tail, looks_normal
+
+
+@pytest.mark.parametrize(("t", "dof"), [(2, 5), (30, 200), (45, 20_000), (60, 2000), (500, 400), (45, 200_000)])
+def test_t_tail_matches_integration_beyond_underflow(t, dof):
+    at = stats.t.logpdf(t, dof)
+    rest = integrate.quad(lambda x: np.exp(stats.t.logpdf(x, dof) - at), t, np.inf)[0]
+    assert_allclose(log_t_tail(np.array([-t]), dof), np.log(2 * rest) + at, rtol=1e-7)
+
+
+def test_normality_check_holds_its_level_and_sees_skew():
+    draws = np.random.default_rng(0).normal(size=(1000, 200))
+    rejected = sum(not looks_normal(row) for row in draws)
+    assert rejected > 25
+    assert rate_holds(rejected, 1000, 0.05)
+    assert not any(looks_normal(row) for row in np.exp(draws[:50] / 2))
+
+
+def test_saddlepoint_matches_resampling_where_the_t_test_fails(instruction_set):
+    generator = np.random.default_rng(0)
+    residuals = np.sort(generator.lognormal(size=100))
+    residuals -= residuals.mean()
+    marker = np.isin(np.arange(100), [97, 99]) - 0.02
+    drawn = np.concatenate([generator.choice(residuals, (50_000, 100)) @ marker for _ in range(12)])
+    truth = np.mean(np.abs(drawn) >= marker @ residuals)
+    log_p = np.log([stats.pearsonr(marker, residuals).pvalue])
+    corrected = np.exp(correct_tail(log_p, residuals, marker[None].__getitem__))
+    assert np.exp(log_p) < truth / 50
+    assert truth / 1.6 < corrected < truth * 1.6
+
+
+def test_saddlepoint_is_finite_at_the_edge_of_the_support(instruction_set):
+    trait = np.repeat([-0.25, 0.75], [60, 20])
+    log_p = correct_tail(np.array([-500.0]), trait, trait[None].__getitem__)
+    assert log_p[0] == pytest.approx(60 * np.log(0.75) + 20 * np.log(0.25), abs=1.5)
