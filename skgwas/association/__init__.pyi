@@ -1,5 +1,7 @@
+from ._fine_mapping import describe_loci as describe_loci
 from ._gwas import ILSBL as ILSBL
 from ._gwas import MultiLocusGWAS as MultiLocusGWAS
+from ._logistic_scan import logistic_scan as logistic_scan
 from ._methods import METHODS as METHODS
 from ._methods import Method as Method
 from ._multilocus import Findings as Findings

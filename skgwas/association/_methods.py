@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skgwas.association._multilocus import Screening
+from skgwas.association._multilocus import Findings, Screening, find_loci
 from skgwas.feature_selection import largest, lasso_path
 from skgwas.genotypes import Genotypes
 from skgwas.linear_model import estimate_sparse_bayes
@@ -18,7 +18,10 @@ class Method:
     model: Callable[[Design, np.ndarray], Estimate]
     kinship: str = "vanraden"
 
-    def estimate(self, X: Genotypes, y: np.ndarray) -> Estimate:
+    def find_loci(self, X: Genotypes, y: np.ndarray, significance: str, on_stage: Callable[[str], None]) -> Findings:
+        return find_loci(X, y, self.screen, self._estimate, significance=significance, on_stage=on_stage)
+
+    def _estimate(self, X: Genotypes, y: np.ndarray) -> Estimate:
         design = design_of(X)
         return self.model(design, design.whiten_trait(y))
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from skgwas import plot
-from skgwas.association import METHODS, find_loci, marker_table
+from skgwas.association import METHODS, marker_table
 from skgwas.cli._study import Study, numeric_trait
 from skgwas.cli._traits import Analysis, Output, Panel, TraitJob, for_each_trait
 from skgwas.io import write_table
-from skgwas.mixed_model import attach_background, design_of
+from skgwas.mixed_model import TRANSFORMS, attach_background, design_of
 
 FILES = ("loci.tsv", "candidates.tsv", "markers.tsv", "manhattan.png", "qq.png")
 _SHOWN = {
@@ -29,6 +29,8 @@ _SHOWN = {
 @dataclass(frozen=True)
 class GwasSettings:
     method: str = "ilsbl"
+    significance: str = "confirm"
+    transform: str | None = None
     pcs: int = 0
     maf: float = 0.01
 
@@ -54,9 +56,11 @@ def _summary(name: str, loci: pd.DataFrame, heritability: float) -> str:
 
 def _analyse(settings: GwasSettings, job: TraitJob) -> tuple[pd.DataFrame, str]:
     method, y = METHODS[settings.method], job.y.to_numpy(np.float64)
+    if settings.transform is not None:
+        y = TRANSFORMS[settings.transform](y)
     job.on_stage("kinship")
-    X = attach_background(job.panel.X, y, method.kinship, settings.pcs)
-    findings = find_loci(X, y, method.screen, method.estimate, on_stage=job.on_stage)
+    X = attach_background(job.panel.X, y, method.kinship if job.kinship is None else job.kinship, settings.pcs)
+    findings = method.find_loci(X, y, settings.significance, job.on_stage)
 
     job.on_stage("writing")
     write_table(findings.loci, job.folder / "loci.tsv")

@@ -7,6 +7,8 @@ import click
 
 import skgwas
 from skgwas.cli._console import EXPECTED_ERRORS, describe_error, reporting
+from skgwas.cli._qc_command import qc
+from skgwas.cli._regions_command import regions
 from skgwas.cli._run_command import demo, run
 
 
@@ -21,7 +23,7 @@ class _Commands(click.Group):
             raise click.ClickException(describe_error(error)) from None
 
 
-@click.group(cls=_Commands, commands=[demo, run], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Commands, commands=[demo, qc, regions, run], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(skgwas.__version__)
 def cli() -> None:
     """Genome-wide association and genomic prediction."""

@@ -6,12 +6,20 @@ import click
 
 from skgwas.cli._options import input_options, model_options, output_options, take
 
-METHOD_NAMES = ["ilsbl"]
+METHOD_NAMES = ["ilsbl", "embbi", "fastmremma", "scan", "ensemble"]
 
 
 @click.command()
 @input_options
 @click.option("--method", type=click.Choice(METHOD_NAMES, case_sensitive=False), default="ilsbl", show_default=True)
+@click.option(
+    "--significance",
+    type=click.Choice(["confirm", "paper"]),
+    default="confirm",
+    show_default=True,
+    help="'paper' applies the method's published rule, which holds no error rate.",
+)
+@click.option("--transform", type=click.Choice(["boxcox", "rank"]), help="Transform each trait first.")
 @model_options
 @output_options()
 def run(**options: Any) -> None:

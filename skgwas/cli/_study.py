@@ -25,6 +25,7 @@ class Study:
     genotypes: Genotypes
     traits: pd.DataFrame
     covariates: pd.DataFrame | None = None
+    kinship: pd.DataFrame | None = None
 
 
 def _require_columns(names: list[str], columns: pd.Index, kind: str, where: str) -> None:

@@ -54,6 +54,7 @@ class TraitJob:
     name: str
     panel: Panel
     y: pd.Series
+    kinship: pd.DataFrame | None
     folder: Path
     plots: bool
     on_stage: Callable[[str], None]
@@ -103,7 +104,7 @@ def for_each_trait(study: Study, analysis: Analysis[Result], output: Output) -> 
                 if panel is None or not panel.X.samples.equals(X.samples):
                     panel = Panel.filter(X, analysis.maf)
                 with atomic_directory(folders[name], output.overwrite, analysis.files) as folder:
-                    job = TraitJob(name, panel, y, folder, not output.no_plots, on_stage)
+                    job = TraitJob(name, panel, y, study.kinship, folder, not output.no_plots, on_stage)
                     results[name], text = analysis.run(job)
             except EXPECTED_ERRORS as error:
                 note(f"Error: {name}: {describe_error(error)}")

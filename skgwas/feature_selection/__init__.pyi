@@ -1,6 +1,13 @@
 from ._filter import MarkerFilter as MarkerFilter
+from ._mutual_info_screen import MutualInfoScreen as MutualInfoScreen
+from ._pruning import LDPruner as LDPruner
 from ._quality import marker_failures as marker_failures
 from ._ranking import MIN_LASSO_MARKERS as MIN_LASSO_MARKERS
+from ._ranking import check_max_markers as check_max_markers
 from ._ranking import largest as largest
 from ._ranking import lasso_path as lasso_path
+from ._ridge_screen import RidgeScreen as RidgeScreen
+from ._samples import heterozygosity as heterozygosity
+from ._samples import king_kinship as king_kinship
+from ._samples import sample_call_rate as sample_call_rate
 from ._screens import LassoScreen as LassoScreen

@@ -21,6 +21,11 @@ class Source:
     samples: pd.Index | None
     markers: pd.DataFrame | None
 
+    def __reduce__(self) -> tuple:
+        # IDs shared with a trait's index would pickle by reference, and Pipeline(memory=...) would miss.
+        samples = None if self.samples is None else pd.Index(self.samples.tolist(), name="sample")
+        return Source, (self.matrix, samples, self.markers)
+
 
 def make_source(values: Any, samples: Any, markers: Any) -> Source:
     """Store `values` as compactly as they allow, and check the labels against them."""

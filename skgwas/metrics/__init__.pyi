@@ -1,1 +1,5 @@
 from ._discovery import match_loci as match_loci
+from ._functional import correct_selection_rate as correct_selection_rate
+from ._functional import discovery_length as discovery_length
+from ._functional import integrated_squared_error as integrated_squared_error
+from ._functional import prediction_mean_squared_error as prediction_mean_squared_error

@@ -1,0 +1,5 @@
+"""The arguments of `skgwas regions`."""
+
+import click
+
+regions = click.Command("regions", hidden=True)

@@ -1,0 +1,30 @@
+"""Transforms that bring a trait closer to normal."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+
+def rank_normal(y: Any) -> np.ndarray:
+    """The normal scores of a trait's ranks, by Blom's rule. Tied values share their mean rank."""
+    ranks = pd.Series(np.asarray(y, dtype=np.float64)).rank()
+    return special.ndtri((ranks.to_numpy() - 0.375) / (ranks.count() + 0.25))
+
+
+def box_cox(y: Any) -> np.ndarray:
+    """The Box-Cox transform of a positive trait, with the power that makes it most nearly normal.
+
+    It is scaled so that, near the geometric mean, differences keep the trait's units.
+    """
+    from scipy import stats
+
+    y = np.asarray(y, dtype=np.float64)
+    if not (y > 0).all():
+        raise ValueError(f"Box-Cox needs a positive trait, but this one goes down to {y.min():g}. Use ranks instead.")
+    typical = np.exp(np.log(y).mean())
+    return typical * (1 + stats.boxcox(y / typical)[0])
+
+
+TRANSFORMS = {"boxcox": box_cox, "rank": rank_normal}

@@ -1,0 +1,5 @@
+from ._clumping import clump as clump
+from ._comparison import compare_ensembles as compare_ensembles
+from ._ensemble import EnsembleGWAS as EnsembleGWAS
+from ._importance import permutation_importances as permutation_importances
+from ._polygenic_score import PolygenicScore as PolygenicScore
