@@ -1,0 +1,118 @@
+"""Cutting delimited text and spreadsheets into rows of cells."""
+
+import csv
+import logging
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from skgwas.io._text import first_bytes, read_lines
+
+logger = logging.getLogger(__name__)
+
+SPACES = " "
+_DELIMITERS = "\t;,|"
+_SAMPLED_LINES = 40
+_WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def extent(self) -> int:
+        """How many cells there are up to the last one that holds anything."""
+        size = len(self.cells)
+        while size and not self.cells[size - 1]:
+            size -= 1
+        return size
+
+
+def split_lines(path: Path, lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator[Row]:
+    """The rows that hold anything, without quotes or stray spaces."""
+    numbered = enumerate(lines, first_line)
+    for number, line in numbered:
+        if '"' not in line:
+            cells = line.split() if separator == SPACES else list(map(str.strip, line.split(separator)))
+        elif separator == SPACES:
+            cells = [bare or quoted.replace('""', '"').strip() for quoted, bare in _WORD.findall(line)]
+        else:
+            cells = _split_quoted(path, Row(number, [line]), (text for _, text in numbered), separator)
+        if any(cells):
+            yield Row(number, cells)
+
+
+def _split_quoted(path: Path, start: Row, following: Iterator[str], separator: str) -> list[str]:
+    def lines() -> Iterator[str]:
+        yield from chain(start.cells, islice(following, _SAMPLED_LINES))
+        raise ValueError(f"{path}, line {start.line}: a quotation mark is never closed.")
+
+    try:
+        return [cell.strip() for cell in next(csv.reader(lines(), delimiter=separator, skipinitialspace=True))]
+    except csv.Error as error:
+        raise ValueError(f"{path}, line {start.line}: {error}.") from None
+
+
+def find_separator(lines: list[str]) -> str:
+    """The mark that cuts the most lines into equally many cells."""
+    if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0] if lines else ""):
+        return declared[1]
+    lines = [re.sub(r'"[^"]*"', "x", line[:20_000]) for line in lines if line.strip()]
+    lines = [line for line in lines if not line.startswith(("##", "# "))] or lines
+    shares = {mark: sum(mark in line for line in lines) for mark in _DELIMITERS}
+    best = max(shares, key=shares.__getitem__)
+    if shares[best] == len(lines):
+        return best
+    # Commas in all but the header of an evenly spaced table are decimal commas.
+    widths = Counter(len(line.split()) for line in lines)
+    spaced = len(widths) == 1 and 1 not in widths and not any(re.search(r"[,;|]\s*[^\d\s]|, ", x) for x in lines)
+    if spaced and best != "\t":
+        return SPACES
+    return best if lines and best in lines[len(lines) // 2] + lines[-1] else SPACES
+
+
+def is_spreadsheet(path: Path) -> bool:
+    return first_bytes(path) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return "" if value is None else str(value).strip()
+
+
+def _spreadsheet_rows(path: Path) -> list[Row]:
+    import openpyxl
+
+    try:
+        with path.open("rb") as file:
+            book = openpyxl.load_workbook(file, data_only=True)
+    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError) as error:
+        raise ValueError(f"{path} is not a readable .xlsx workbook ({error}). Save it as .xlsx or CSV.") from None
+    sheets = {}
+    for sheet in book.worksheets:
+        rows = [Row(line, list(map(_cell_text, values))) for line, values in enumerate(sheet.values, 1)]
+        if sheet.sheet_state == "visible" and sum(row.extent > 1 for row in rows) > 1:
+            sheets[sheet.title] = [row for row in rows if row.extent]
+    if len(sheets) > 1:
+        logger.warning("%s has %d sheets with tables; reading the first, %r", path, len(sheets), next(iter(sheets)))
+    rows = next(iter(sheets.values()), [])
+    margin = min((next(k for k, cell in enumerate(row.cells) if cell) for row in rows), default=0)
+    return [Row(row.line, row.cells[margin:]) for row in rows]
+
+
+def read_rows(path: Path) -> tuple[Iterator[Row], str]:
+    """A stream of the file's rows, and their separator."""
+    if is_spreadsheet(path):
+        return iter(_spreadsheet_rows(path)), "\t"
+    lines = read_lines(path)
+    head = list(islice(lines, _SAMPLED_LINES))
+    separator = find_separator(head)
+    if head and head[0].lstrip('"').startswith("sep="):
+        head[0] = ""
+    return split_lines(path, chain(head, lines), separator), separator

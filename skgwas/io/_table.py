@@ -1,0 +1,155 @@
+"""Finding a table's header and body among its rows."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from skgwas.io._rows import SPACES, Row, read_rows
+from skgwas.io._text import FilePath
+
+logger = logging.getLogger(__name__)
+
+MISSING = frozenset({"", ".", "NA", "na", "NaN", "nan", "NAN", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null"})
+_NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+_SAMPLED_ROWS, _SAMPLED_COLUMNS = 40, 60
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number or a missing value, rather than a word."""
+    return cell in MISSING or _NUMBER.fullmatch(cell) is not None
+
+
+def name_key(name: str) -> str:
+    """A column name without case or punctuation."""
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+@dataclass
+class Table:
+    """`preamble` has the rows above `header`. `body` can be read once, and its rows are as wide as the header."""
+
+    path: Path
+    separator: str
+    preamble: list[Row]
+    header: Row
+    body: Iterator[Row]
+
+    def frame(self, with_header: bool = False) -> pd.DataFrame:
+        """The cells, indexed by line number. `with_header` takes the header for one more row of data."""
+        rows = [self.header, *self.body] if with_header else list(self.body)
+        cells = np.array([row.cells for row in rows], dtype=object).reshape(len(rows), len(self.header.cells))
+        return pd.DataFrame(cells, pd.Index([row.line for row in rows], name="line"), self.header.cells, dtype=object)
+
+
+def _header_position(head: list[Row], separator: str) -> int:
+    sample = head[len(head) // 2 :]
+    width = max(row.extent for row in sample)
+    filled = [
+        [row.cells[k] for row in sample if k < len(row.cells) and row.cells[k] not in MISSING]
+        for k in range(min(width, _SAMPLED_COLUMNS))
+    ]
+    numeric = [k for k, cells in enumerate(filled) if k and 2 * sum(map(is_value, cells)) > len(cells)]
+
+    def names_columns(row: Row) -> bool:
+        words = sum(not is_value(cell) for k, cell in enumerate(row.cells[:_SAMPLED_COLUMNS]) if k in numeric)
+        return row.extent >= width - 1 and 2 * words > len(numeric)
+
+    for position, row in enumerate(head[:-1]):
+        first = row.cells[0]
+        if first.startswith(("##", "# ")) and (row.extent != width or names_columns(head[position + 1])):
+            continue
+        if row.extent == 1 and (width > 2 or len(row.cells) > 1 or (width == 2 and not numeric)):
+            continue
+        if [cell.lower() for cell in row.cells[:2]] in (["taxa", kind] for kind in ("data", "factor", "covariate")):
+            continue  # TASSEL's row of column types
+        partial = row.extent != width or separator == SPACES or first.startswith("#")
+        titles = head[position + 1 : position + (2 if names_columns(row) else 6)]
+        if not (partial and any(map(names_columns, titles))):
+            return position
+    return len(head) - 1
+
+
+def _fitted(path: Path, rows: Iterator[Row], header: Row, pad: bool) -> Iterator[Row]:
+    width, short = len(header.cells), []
+    for row in rows:
+        if len(row.cells) != width:
+            if row.cells[0].startswith("#") and (row.extent == 1 or row.cells[0].startswith("# ") or not pad):
+                continue
+            if row.extent > width or (len(row.cells) < width and not pad):
+                raise ValueError(
+                    f"{path}, line {row.line}: there are {row.extent:,} cells, but line {header.line} has {width:,}."
+                )
+            if len(row.cells) < width:
+                short.append(row.line)
+            row = Row(row.line, row.cells[:width] + [""] * (width - len(row.cells)))
+        if row.cells != header.cells:  # files joined end to end repeat the header
+            yield row
+    if short:
+        logger.warning("%s: %d rows end early, first line %d; their last cells are missing", path, len(short), short[0])
+
+
+def open_table(path: FilePath, pad: bool = True) -> Table:
+    """Start reading a table. With `pad`, delimited rows that end early get empty cells."""
+    path = Path(path).expanduser()
+    rows, separator = read_rows(path)
+    head = list(islice(rows, _SAMPLED_ROWS))
+    if not head:
+        raise ValueError(f"{path} holds no table.")
+    position = _header_position(head, separator)
+    header, body = head[position], head[position + 1 :]
+    names, longest = header.cells[: header.extent], max((row.extent for row in body), default=0)
+    if longest == len(names) + 1 and all(len(row.cells) > len(header.cells) for row in body):
+        names = ["", *names]  # R writes no name above its row names
+    else:
+        names += [""] * (min(longest, len(header.cells)) - len(names))
+    header = Row(header.line, names)
+    fitted = _fitted(path, chain(body, rows), header, pad and separator != SPACES)
+    return Table(path, separator, head[:position], header, fitted)
+
+
+def read_table(path: FilePath, header: bool = True) -> pd.DataFrame:
+    """Read a delimited or Excel table as text.
+
+    The separator, the encoding and gzip are recognised. Quotes, stray spaces, empty rows and
+    titles above the header are dropped. R's row names become a column named "".
+
+    Parameters
+    ----------
+    path : str or Path
+    header : bool, default=True
+        If false, the first row is data too, and the columns are numbered.
+
+    Returns
+    -------
+    DataFrame of str, indexed by line number in the file. No cell is turned into a missing value.
+    """
+    frame = open_table(path).frame(with_header=not header).astype("str")
+    return frame if header else frame.set_axis(range(frame.shape[1]), axis=1)
+
+
+def find_column(names: list[str], wanted: tuple[str, ...]) -> int | None:
+    """The position of the first of `wanted` that is among `names`, case and punctuation apart."""
+    keys = [name_key(name) for name in names]
+    return next((keys.index(key) for key in wanted if key in keys), None)
+
+
+def whole_numbers(cells: pd.Series, path: Path, what: str, place: str = "line") -> np.ndarray:
+    """Positions from text. The index of `cells` says where each stands in the file."""
+    import pyarrow as pa
+
+    try:
+        return pa.array(cells, pa.large_string()).cast(pa.int64()).to_numpy()
+    except pa.ArrowInvalid:  # R writes 100000 as 1e+05, and spreadsheets as 100,000
+        text = cells.astype("str")
+    text = text.mask(text.str.fullmatch(r"\d{1,3}([,.' \xa0]\d{3})+"), text.str.replace(r"\D", "", regex=True))
+    numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce").to_numpy(np.float64)
+    if len(bad := np.flatnonzero(~(np.abs(numbers) < 2**62) | (numbers != np.round(numbers)))):
+        value = cells.iloc[bad[0]]
+        raise ValueError(f"{path}, {place} {cells.index[bad[0]]}: the {what} {value!r} is not a whole number.")
+    return numbers.astype(np.int64)
