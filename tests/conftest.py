@@ -4,6 +4,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
+from sklearn.metrics import r2_score
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from threadpoolctl import threadpool_limits
 
 import skgwas
@@ -69,3 +71,17 @@ def panel():
     """A wide panel with structure and missing calls, a trait with three loci, and its truth."""
     X = make_genotypes(203, 1500, missing_rate=0.02, random_state=1)
     return X, *make_trait(X, n_loci=3, loci_variance=0.45, random_state=2)
+
+
+@pytest.fixture(scope="session")
+def rice_accuracy(rice):
+    """A model's held-out R2 on four rice traits, with the row number modulo 5 as the fold."""
+    genotypes, phenotypes = rice
+
+    def pooled_r2(model, name):
+        X, y = skgwas.align(genotypes, phenotypes[name])
+        folds = PredefinedSplit(genotypes.samples.get_indexer(y.index) % 5)
+        return r2_score(y, cross_val_predict(model, X, y, cv=folds))
+
+    names = ["Plant_height", "Florets_per_panicle", "Brown_rice_seed_length", "Amylose_content"]
+    return lambda model: [pooled_r2(model, name) for name in names]

@@ -81,7 +81,7 @@ def lasso(bench: Bench) -> Iterator[Row]:
     X, y = bench.load("M")
     screen = LassoScreen(min_markers=0).fit(X, y)
     ours = bench.time_call(lambda: LassoScreen(min_markers=0).fit(*bench.load("M")))
-    Z, y = np.asarray(X), (y - y.mean()).to_numpy()
+    Z, y = np.asarray(X), np.array(y - y.mean())
     scales = Z.std(axis=0)
     Z -= Z.mean(axis=0)
     Z /= np.where(scales > 0, scales, 1)

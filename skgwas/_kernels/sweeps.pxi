@@ -83,20 +83,23 @@ ctypedef void (*Rule)(Posterior* posterior, double estimate, double noise, const
 
 
 def sweep_posteriors(str rule_name, const double[:, ::1] rows, bint gram, double[::1] state,
-                     const double[::1] scales, double n_samples, double noise, const double[::1] prior,
+                     const index[::1] positions, const index[::1] markers, const double[::1] scales,
+                     const double[::1] squares, double noise, const double[::1] prior,
                      double[:, ::1] posteriors):
-    """Update each row of `posteriors` (effect, variance, share) once, in order.
+    """Update the `posteriors` (effect, variance, share) of `markers`, which stand at `positions` in `rows`.
 
-    Effects are those of the markers times `scales`, whose sums of squares are then `n_samples`.
+    Effects are those of the markers times `scales`, whose sums of squares are then `squares`.
     """
     cdef Problem problem = Problem(&rows[0, 0], &state[0], rows.shape[1], gram)
     cdef Rule rule = find_rule(rule_name)
     cdef Posterior* posterior
-    cdef double before
-    cdef index k
+    cdef double before, inverse
+    cdef index k, marker
     with nogil:
-        for k in range(posteriors.shape[0]):
-            posterior = <Posterior*>&posteriors[k, 0]
-            before = posterior.effect
-            rule(posterior, before + correlation(&problem, k) * (scales[k] / n_samples), noise, &prior[0])
-            move_effect(&problem, k, (posterior.effect - before) * scales[k])
+        for k in range(markers.shape[0]):
+            marker = markers[k]
+            posterior = <Posterior*>&posteriors[marker, 0]
+            before, inverse = posterior.effect, 1 / squares[marker]
+            rule(posterior, before + correlation(&problem, positions[k]) * scales[marker] * inverse,
+                 noise * inverse, &prior[0])
+            move_effect(&problem, positions[k], (posterior.effect - before) * scales[marker])

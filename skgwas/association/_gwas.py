@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from skgwas.association._methods import FASTMREMMA_THRESHOLD
 from skgwas.association._multilocus import find_loci
-from skgwas.feature_selection import MIN_LASSO_MARKERS, LassoScreen
+from skgwas.feature_selection import MIN_LASSO_MARKERS, LassoScreen, MarginalScreen
 from skgwas.genotypes import Genotypes
-from skgwas.linear_model import DEFAULT_TAU, SparseBayesRegressor
+from skgwas.linear_model import DEFAULT_TAU, EMBayesB, EmpiricalBayesRegressor, SparseBayesRegressor
 from skgwas.mixed_model import (
     BackgroundRegressor,
     Estimate,
@@ -58,6 +59,8 @@ class MultiLocusGWAS(BackgroundRegressor):
         The p-value that the first locus must reach.
     heritability_ : float
         The REML estimate without marker effects. NaN if there were too few markers for a kinship.
+    heritability_interval_ : tuple of float
+        Its 95% profile-likelihood interval.
     coef_ : ndarray of shape (n_markers,)
         The loci's effects, and 0 elsewhere.
     screen_, estimator_ : estimators
@@ -80,6 +83,9 @@ class MultiLocusGWAS(BackgroundRegressor):
         self.fdr = fdr
         self.significance = significance
 
+    def _kinship_for(self, X: Genotypes) -> str | pd.DataFrame:
+        return self.kinship
+
     def _make_steps(self) -> tuple[Any, Any]:
         return (
             LassoScreen() if self.screen is None else clone(self.screen),
@@ -89,12 +95,13 @@ class MultiLocusGWAS(BackgroundRegressor):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to genotypes `X` of shape (n_samples, n_markers) and the trait `y`."""
         given, y = self._training_data(X, y)
-        X = attach_background(given, y, self.kinship, self.n_pcs)
+        X = attach_background(given, y, self._kinship_for(given), self.n_pcs)
         self.screen_, self.estimator_ = self._make_steps()
         steps = partial(select_markers, self.screen_), partial(_estimate_with, self.estimator_)
         findings = find_loci(X, y, *steps, self.fdr, self.significance)
         self.loci_, self.candidates_, self.scan_ = findings.loci, findings.candidates, findings.scan
-        self.threshold_, self.heritability_ = findings.threshold, design_of(X).background.heritability
+        self.threshold_, null = findings.threshold, design_of(X).background
+        self.heritability_, self.heritability_interval_ = null.heritability, null.heritability_interval(y)
         coef = np.zeros(X.shape[1])
         coef[self.loci_.index] = self.loci_["beta"]
         self._fit_predictor(X, y, coef, findings.background)
@@ -142,3 +149,68 @@ class ILSBL(MultiLocusGWAS):
     def _make_steps(self) -> tuple[Any, Any]:
         screen = LassoScreen(self.alpha, 1.0, self.cv, self.min_markers, self.max_markers, self.random_state)
         return screen, SparseBayesRegressor(self.tau)
+
+
+class EMBBI(MultiLocusGWAS):
+    """The markers with the smallest p-values, then emBayesB. See `MultiLocusGWAS`.
+
+    Parameters
+    ----------
+    max_markers : int, default=200
+        How many markers the screen keeps.
+    kinship, n_pcs, fdr, significance
+        As in `MultiLocusGWAS`. The published rule is a LOD score above 2.5.
+    """
+
+    def __init__(
+        self,
+        max_markers: int = 200,
+        kinship: str | pd.DataFrame = "vanraden",
+        n_pcs: int = 0,
+        fdr: float = 0.05,
+        significance: str = "confirm",
+    ) -> None:
+        self.max_markers = max_markers
+        self.kinship = kinship
+        self.n_pcs = n_pcs
+        self.fdr = fdr
+        self.significance = significance
+
+    def _make_steps(self) -> tuple[Any, Any]:
+        return MarginalScreen(self.max_markers), EMBayesB()
+
+
+class FASTmrEMMA(MultiLocusGWAS):
+    """The markers under a p-value threshold, then empirical Bayes. See `MultiLocusGWAS`.
+
+    Parameters
+    ----------
+    threshold : float, default=0.005
+        The single-marker p-value that the screen asks for.
+    kinship : {"vanraden", "standardized", "ibs"} or DataFrame, default=None
+        None stands for "ibs", or for "vanraden" if the values are not dosages.
+    n_pcs, fdr, significance
+        As in `MultiLocusGWAS`. The published rule is a LOD score of 3 or more.
+    """
+
+    def __init__(
+        self,
+        threshold: float = FASTMREMMA_THRESHOLD,
+        kinship: str | pd.DataFrame | None = None,
+        n_pcs: int = 0,
+        fdr: float = 0.05,
+        significance: str = "confirm",
+    ) -> None:
+        self.threshold = threshold
+        self.kinship = kinship
+        self.n_pcs = n_pcs
+        self.fdr = fdr
+        self.significance = significance
+
+    def _kinship_for(self, X: Genotypes) -> str | pd.DataFrame:
+        if self.kinship is not None:
+            return self.kinship
+        return "ibs" if X.attachment is None and X.matrix.dosage_range is not None else "vanraden"
+
+    def _make_steps(self) -> tuple[Any, Any]:
+        return MarginalScreen(threshold=self.threshold), EmpiricalBayesRegressor()

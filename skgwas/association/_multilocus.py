@@ -11,9 +11,10 @@ from scipy import special
 from skgwas.association._confirmation import CandidateModel
 from skgwas.association._tables import marker_table, scan_table
 from skgwas.genotypes import Genotypes
-from skgwas.mixed_model import Background, Estimate, design_of, scan_design
+from skgwas.mixed_model import Background, Design, Estimate, design_of, scan_design
 
 _PAPER_LEVEL = 0.05
+_SAME_PEAK_R2 = 0.1
 
 Screening = Callable[[Genotypes, np.ndarray], np.ndarray]
 Estimation = Callable[[Genotypes, np.ndarray], Estimate]
@@ -28,6 +29,12 @@ class Findings:
     scan: pd.DataFrame
     threshold: float
     background: Background
+
+
+def _count_tests(design: Design) -> int:
+    if not len(design.usable):
+        raise ValueError("No marker varies among these samples, once the covariates are allowed for.")
+    return len(design.usable)
 
 
 def _passes_paper_rule(estimate: Estimate, n_tests: int) -> np.ndarray:
@@ -65,9 +72,7 @@ def find_loci(
         raise ValueError(f"fdr must lie between 0 and 1, not {fdr!r}.")
     on_stage("scanning")
     design = design_of(X)
-    scan, n_tests = scan_design(design, y), len(design.usable)
-    if not n_tests:
-        raise ValueError("No marker varies among these samples, once the covariates are allowed for.")
+    scan, n_tests = scan_design(design, y), _count_tests(design)
     on_stage("screening")
     screened = screen(X, y)
     screened = screened[design.sum_of_squares[screened] > 0]
@@ -91,3 +96,26 @@ def find_loci(
     loci = loci.join(candidates[list(fit.statistics)])
     background = replace(design.background, whitening=model.background_whitening(chosen))
     return Findings(loci, candidates, scan_table(X, scan), fdr / n_tests, background)
+
+
+def strongest_of_each_peak(X: Genotypes, ranked: np.ndarray) -> np.ndarray:
+    """Of the markers `ranked` best first, those not in LD with a better one on their chromosome."""
+    chromosomes, peaks = X.marker_rows(ranked)["chromosome"].to_numpy(), []
+    while len(ranked):
+        peaks.append(ranked[0])
+        rest = chromosomes != chromosomes[0]
+        rest[~rest] = X.matrix.correlations(ranked[:1], ranked[~rest])[0] ** 2 < _SAME_PEAK_R2
+        ranked, chromosomes = ranked[rest], chromosomes[rest]
+    return np.array(peaks, dtype=np.intp)
+
+
+def find_peaks(X: Genotypes, y: np.ndarray, level: float = 0.05) -> Findings:
+    """The single-marker scan with Bonferroni's threshold. Its loci keep their single-marker tests."""
+    design = design_of(X)
+    scan, threshold = scan_design(design, y), level / _count_tests(design)
+    significant = scan.ranking(int(np.sum(scan.log_p <= np.log(threshold))))
+    peaks, columns = np.sort(strongest_of_each_peak(X, significant)), np.sort(significant)
+    loci, candidates = marker_table(X, peaks, scan[peaks]), marker_table(X, columns, scan[columns])
+    loci["variance_explained"] = _variance_shares(X, y, loci)
+    candidates["reported"] = np.isin(columns, peaks)
+    return Findings(loci, candidates, scan_table(X, scan), threshold, design.background)

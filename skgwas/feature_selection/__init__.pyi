@@ -6,8 +6,10 @@ from ._ranking import MIN_LASSO_MARKERS as MIN_LASSO_MARKERS
 from ._ranking import check_max_markers as check_max_markers
 from ._ranking import largest as largest
 from ._ranking import lasso_path as lasso_path
+from ._ranking import marginal_markers as marginal_markers
 from ._ridge_screen import RidgeScreen as RidgeScreen
 from ._samples import heterozygosity as heterozygosity
 from ._samples import king_kinship as king_kinship
 from ._samples import sample_call_rate as sample_call_rate
 from ._screens import LassoScreen as LassoScreen
+from ._screens import MarginalScreen as MarginalScreen

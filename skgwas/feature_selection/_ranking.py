@@ -7,9 +7,10 @@ import numpy as np
 
 from skgwas.genotypes import Genotypes
 from skgwas.linear_model import PathFit, Penalty, fit_path
-from skgwas.mixed_model import design_of
+from skgwas.mixed_model import design_of, scan_design
 
 MIN_LASSO_MARKERS = 20
+_MARGINAL_MARKERS = 200
 
 
 def check_max_markers(max_markers: int | None) -> None:
@@ -36,3 +37,17 @@ def lasso_path(
     """The lasso or elastic net under the background that `X` carries."""
     design = design_of(X)
     return fit_path(design, design.whiten_trait(y), Penalty(l1_ratio), alpha, cv, min_markers, random_state)
+
+
+def marginal_markers(
+    X: Genotypes, y: np.ndarray, max_markers: int | None = None, threshold: float | None = None
+) -> np.ndarray:
+    """The sorted column numbers of the markers with the smallest single-marker p-values."""
+    check_max_markers(max_markers)
+    if threshold is not None and not 0 < threshold <= 1:
+        raise ValueError(f"threshold must be a p-value above 0, or None, not {threshold!r}.")
+    tests = scan_design(design_of(X), y)
+    if threshold is None:
+        return np.sort(tests.ranking(max_markers or _MARGINAL_MARKERS))
+    n_passing = int(np.sum(tests.log_p <= np.log(threshold)))
+    return np.sort(tests.ranking(min(n_passing, max_markers or n_passing)))

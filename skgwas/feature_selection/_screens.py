@@ -4,9 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from skgwas.feature_selection._ranking import MIN_LASSO_MARKERS, check_max_markers, largest, lasso_path
+from skgwas.feature_selection._ranking import (
+    MIN_LASSO_MARKERS,
+    check_max_markers,
+    largest,
+    lasso_path,
+    marginal_markers,
+)
 from skgwas.genotypes import Genotypes
-from skgwas.mixed_model import Screen, design_of
+from skgwas.mixed_model import Screen, design_of, scan_design
 
 
 class LassoScreen(Screen):
@@ -63,3 +69,28 @@ class LassoScreen(Screen):
         self.alpha_, self.l1_ratio_ = fit.alpha, fit.l1_ratio
         self.alphas_, self.cv_errors_ = fit.alphas, fit.cv_errors
         return largest(fit.standardised_coef, self.max_markers)
+
+
+class MarginalScreen(Screen):
+    """Keep the markers with the smallest single-marker p-values, under the background that `X` carries.
+
+    Parameters
+    ----------
+    max_markers : int, default=None
+        Keep at most this many. None means 200, or no limit if there is a `threshold`.
+    threshold : float, default=None
+        Keep only markers with a p-value up to this.
+
+    Attributes
+    ----------
+    pvalues_ : ndarray of shape (n_markers,)
+        NaN for markers that cannot be tested.
+    """
+
+    def __init__(self, max_markers: int | None = None, threshold: float | None = None) -> None:
+        self.max_markers = max_markers
+        self.threshold = threshold
+
+    def _select(self, X: Genotypes, y: np.ndarray) -> np.ndarray:
+        self.pvalues_ = np.exp(scan_design(design_of(X), y).log_p)
+        return marginal_markers(X, y, self.max_markers, self.threshold)

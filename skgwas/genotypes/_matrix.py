@@ -154,6 +154,17 @@ class MarkerMatrix(ABC):
             total += markers.T @ markers
         return total
 
+    def cross_gram(self, new: "MarkerMatrix", scales: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Z_new @ Z.T and the diagonal of Z_new @ Z_new.T, with `new` centred and imputed by these means."""
+        between, own = np.zeros((new.shape[0], self.shape[0])), np.zeros(new.shape[0])
+        for cut in blocks(self.shape[1], 1024):
+            columns = np.arange(cut.start, cut.stop)
+            theirs = new.centred(columns, self.statistics.mean)
+            weighted = theirs if scales is None else theirs * scales[cut, None] ** 2
+            between += weighted.T @ self.centred(columns)
+            own += np.einsum("ij,ij->j", weighted, theirs)
+        return between, own
+
     @abstractmethod
     def homozygosity(self) -> "MarkerMatrix":
         """Each dosage's distance from the middle of its range, on the dosages' own scale."""

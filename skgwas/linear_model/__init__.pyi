@@ -1,6 +1,17 @@
+from ._bayes_b import estimate_bayes_b as estimate_bayes_b
+from ._empirical_bayes import estimate_empirical_bayes as estimate_empirical_bayes
 from ._path import PathFit as PathFit
 from ._path import Penalty as Penalty
 from ._path import fit_path as fit_path
+from ._penalized import PenalizedRegressor as PenalizedRegressor
+from ._regressors import EMBayesA as EMBayesA
+from ._regressors import EMBayesB as EMBayesB
+from ._regressors import EMBayesLasso as EMBayesLasso
+from ._regressors import EmpiricalBayesRegressor as EmpiricalBayesRegressor
+from ._regressors import EMRidge as EMRidge
 from ._regressors import SparseBayesRegressor as SparseBayesRegressor
+from ._ridge import estimate_ridge as estimate_ridge
+from ._shrinkage import estimate_bayes_a as estimate_bayes_a
+from ._shrinkage import estimate_bayes_lasso as estimate_bayes_lasso
 from ._sparse_bayes import DEFAULT_TAU as DEFAULT_TAU
 from ._sparse_bayes import estimate_sparse_bayes as estimate_sparse_bayes

@@ -1,7 +1,13 @@
-"""The linear models as scikit-learn regressors."""
+"""The Bayesian models as scikit-learn regressors."""
+
+from typing import Any
 
 import numpy as np
 
+from skgwas.linear_model._bayes_b import estimate_bayes_b
+from skgwas.linear_model._empirical_bayes import estimate_empirical_bayes
+from skgwas.linear_model._ridge import estimate_ridge
+from skgwas.linear_model._shrinkage import estimate_bayes_a, estimate_bayes_lasso
 from skgwas.linear_model._sparse_bayes import DEFAULT_TAU, estimate_sparse_bayes
 from skgwas.mixed_model import Design, Estimate, MarkerRegressor
 
@@ -35,4 +41,144 @@ class SparseBayesRegressor(MarkerRegressor):
         self.tol = tol
 
     def _estimate(self, design: Design, y: np.ndarray) -> Estimate:
-        return estimate_sparse_bayes(design, y, self.tau, self.max_iter, self.tol)
+        return estimate_sparse_bayes(design, y, **self.get_params())
+
+
+class EMBayesB(MarkerRegressor):
+    """Each effect is zero, or else drawn from a Laplace distribution.
+
+    Parameters
+    ----------
+    form : {"auto", "mode", "mean"}, default="auto"
+        "mode" is the published emBayesB. It gives sparse effects and estimates the prior, but on a
+        whole genome its effects all collapse to zero. "mean" gives posterior means under a prior
+        scaled by ridge regression. "auto" takes the first for up to 500 markers, or as many as samples.
+    inclusion : float, default=0.05
+        The prior share of non-zero effects: a starting value for "mode", and fixed for "mean".
+    max_iter : int, default=200
+        The most sweeps over the markers.
+    random_state : int, Generator or None, default=0
+        Shuffles the sweeps of the "mean" form.
+
+    Attributes
+    ----------
+    coef_, inclusion_probability_ : ndarray of shape (n_markers,)
+    lod_ : ndarray of shape (n_markers,)
+        From least-squares refits with and without each marker that has an effect. They ignore
+        selection, and so give no valid p-values.
+    intercept_, residual_variance_ : float
+    n_iter_ : int
+    """
+
+    def __init__(self, form: str = "auto", inclusion: float = 0.05, max_iter: int = 200, random_state: Any = 0) -> None:
+        self.form = form
+        self.inclusion = inclusion
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _estimate(self, design: Design, y: np.ndarray) -> Estimate:
+        return estimate_bayes_b(design, y, **self.get_params())
+
+
+class EMRidge(MarkerRegressor):
+    """One normal prior for all markers, with its variance and the residual's estimated.
+
+    It finds the point that EM converges to directly, from one eigendecomposition.
+
+    Parameters
+    ----------
+    prior_df : float, default=10
+        The degrees of freedom of scaled inverse chi-squared priors on both variances, centred on an
+        R2 of 0.5 (emRR). 0 gives maximum likelihood (emML).
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_markers,)
+    intercept_, genetic_variance_, residual_variance_ : float
+    """
+
+    def __init__(self, prior_df: float = 10.0) -> None:
+        self.prior_df = prior_df
+
+    def _estimate(self, design: Design, y: np.ndarray) -> Estimate:
+        return estimate_ridge(design, y, self.prior_df)
+
+
+class EMBayesA(MarkerRegressor):
+    """Each marker has its own variance, under a scaled inverse chi-squared prior.
+
+    The prior's scale and the residual variance are those that ridge regression estimates.
+
+    Parameters
+    ----------
+    prior_df : float, default=10
+        The prior's degrees of freedom. Fewer let single markers have larger effects.
+    max_iter : int, default=200
+        The most sweeps over the markers.
+    random_state : int, Generator or None, default=0
+        Shuffles the sweeps.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_markers,)
+    intercept_, residual_variance_ : float
+    n_iter_ : int
+    """
+
+    def __init__(self, prior_df: float = 10.0, max_iter: int = 200, random_state: Any = 0) -> None:
+        self.prior_df = prior_df
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _estimate(self, design: Design, y: np.ndarray) -> Estimate:
+        return estimate_bayes_a(design, y, **self.get_params())
+
+
+class EMBayesLasso(MarkerRegressor):
+    """Posterior mean effects under a Laplace prior, whose rate gives the variance that ridge regression estimates.
+
+    Parameters
+    ----------
+    max_iter : int, default=200
+        The most sweeps over the markers.
+    random_state : int, Generator or None, default=0
+        Shuffles the sweeps.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_markers,)
+    intercept_, residual_variance_ : float
+    n_iter_ : int
+    """
+
+    def __init__(self, max_iter: int = 200, random_state: Any = 0) -> None:
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _estimate(self, design: Design, y: np.ndarray) -> Estimate:
+        return estimate_bayes_lasso(design, y, **self.get_params())
+
+
+class EmpiricalBayesRegressor(MarkerRegressor):
+    """FASTmrEMMA's second stage: a variance for each marker, under a prior that drives most to zero.
+
+    Parameters
+    ----------
+    max_iter : int, default=200
+    tol : float, default=1e-5
+        Stop when no standardised effect moves by more than this share of the trait's deviation.
+
+    Attributes
+    ----------
+    coef_, lod_ : ndarray of shape (n_markers,)
+        See `EMBayesB` for the LOD scores.
+    intercept_, residual_variance_ : float
+    n_iter_ : int
+    """
+
+    def __init__(self, max_iter: int = 200, tol: float = 1e-5) -> None:
+        self.max_iter = max_iter
+        self.tol = tol
+
+    def _estimate(self, design: Design, y: np.ndarray) -> Estimate:
+        return estimate_empirical_bayes(design, y, **self.get_params())

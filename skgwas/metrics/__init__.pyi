@@ -1,4 +1,8 @@
+from ._discovery import effect_error as effect_error
+from ._discovery import false_discovery_rate as false_discovery_rate
+from ._discovery import false_positive_rate as false_positive_rate
 from ._discovery import match_loci as match_loci
+from ._discovery import power as power
 from ._functional import correct_selection_rate as correct_selection_rate
 from ._functional import discovery_length as discovery_length
 from ._functional import integrated_squared_error as integrated_squared_error

@@ -23,3 +23,42 @@ def match_loci(X: Any, reported: Any, causal: Any, min_r2: float = 0.3) -> pd.Da
     chromosomes = [X.marker_rows(columns)["chromosome"].to_numpy() for columns in (reported, causal)]
     linked = (X.matrix.correlations(reported, causal) ** 2 >= min_r2 - 1e-12) & np.equal.outer(*chromosomes)
     return pd.DataFrame(linked.astype(bool), index=reported, columns=causal)
+
+
+def power(X: Any, reported: Any, causal: Any, min_r2: float = 0.3) -> float:
+    """The share of causal markers that a reported one tags, or NaN if there are none. See `match_loci`."""
+    return float(match_loci(X, reported, causal, min_r2).any(axis=0).mean())
+
+
+def _count_false(X: Any, reported: Any, causal: Any, min_r2: float) -> int:
+    return int((~match_loci(X, reported, causal, min_r2).any(axis=1)).sum())
+
+
+def false_discovery_rate(X: Any, reported: Any, causal: Any, min_r2: float = 0.3) -> float:
+    """The share of reported markers that tag no causal one, or 0 if none is reported."""
+    return _count_false(X, reported, causal, min_r2) / max(len(_columns(reported)), 1)
+
+
+def false_positive_rate(X: Any, reported: Any, causal: Any, min_r2: float = 0.3) -> float:
+    """The share that is reported of all the markers that tag no causal one."""
+    X = as_genotypes(X)
+    n_tagging = sum(match_loci(X, block, causal, min_r2).any(axis=1).sum() for block in X.matrix.column_blocks())
+    return _count_false(X, reported, causal, min_r2) / max(X.shape[1] - int(n_tagging), 1)
+
+
+def effect_error(X: Any, reported: pd.DataFrame, causal: Any, min_r2: float = 0.3) -> float:
+    """The mean squared error of the effects of the causal markers that were found, or NaN if none was.
+
+    Both tables need a `beta` column. A causal marker's estimate is that of its best tag, divided by the
+    slope of the causal marker on the tag, which undoes a swap of alleles and the dilution by imperfect LD.
+    """
+    X, truth = as_genotypes(X), getattr(causal, "loci", causal)
+    matches = match_loci(X, reported, truth, min_r2).to_numpy()
+    if not matches.any():
+        return np.nan
+    tags, markers, found = _columns(reported), _columns(truth), np.flatnonzero(matches.any(axis=0))
+    correlations = X.matrix.correlations(tags, markers)
+    best = np.abs(correlations * matches).argmax(axis=0)[found]
+    squares = X.matrix.statistics.sum_of_squares
+    slopes = correlations[best, found] * np.sqrt(squares[markers[found]] / squares[tags[best]])
+    return float(np.mean((reported["beta"].to_numpy()[best] / slopes - truth["beta"].to_numpy()[found]) ** 2))

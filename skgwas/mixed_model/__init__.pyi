@@ -26,6 +26,7 @@ from ._marker_tests import require_variation as require_variation
 from ._marker_tests import scan_design as scan_design
 from ._memory import require_memory_for_kinship as require_memory_for_kinship
 from ._regressor import MixedModelRegressor as MixedModelRegressor
+from ._reml import minimise_ratio as minimise_ratio
 from ._tails import correct_tail as correct_tail
 from ._tails import log_t_tail as log_t_tail
 from ._tails import looks_normal as looks_normal

@@ -64,6 +64,13 @@ class Background:
     def heritability(self) -> float:
         return np.nan if self.kinship is None else self.whitening.ratio / (1 + self.whitening.ratio)
 
+    def heritability_interval(self, y: np.ndarray) -> tuple[float, float]:
+        """The 95% profile-likelihood interval, for the trait that this background was fitted to."""
+        rotated = self.whitening.rotate(y - y[0])
+        if self.kinship is None or self.whitening.explains(rotated):
+            return np.nan, np.nan
+        return self.whitening.likelihood(rotated).heritability_interval(max(self.whitening.ratio, 1e-10))
+
     def require_training_rows(self, genome: Genotypes) -> None:
         if self.signature is None:
             return

@@ -134,6 +134,13 @@ class MarkerKinship:
         effects = [weights * feature.transposed_dot(vector) for feature in features]
         return MarkerScore(self.method, effects, [feature.statistics.mean for feature in features])
 
+    def extend(self, training: MarkerMatrix, genome: Genotypes) -> tuple[np.ndarray, np.ndarray]:
+        """The kinship of `genome`'s samples with the training samples, and with themselves."""
+        pairs = zip(_features(training, self.method), _features(genome.matrix, self.method), strict=True)
+        parts = [ours.cross_gram(theirs, _scales(training, self.method)) for ours, theirs in pairs]
+        between, own = (np.sum(part, axis=0) / self.divisor for part in zip(*parts, strict=True))
+        return between, own
+
 
 @dataclass(frozen=True)
 class SuppliedKinship:
@@ -148,6 +155,13 @@ class SuppliedKinship:
         weights = np.bincount(self.training, vector - vector.mean(), minlength=len(self.matrix))
         values = self.matrix.to_numpy(np.float64) @ weights / self.divisor
         return SampleScore(self.matrix.index, values - values[self.training].mean())
+
+    def extend(self, training: MarkerMatrix, genome: Genotypes) -> tuple[np.ndarray, np.ndarray]:
+        values, rows = self.matrix.to_numpy(np.float64), _kinship_rows(self.matrix.index, genome)
+        means = values[:, self.training].mean(axis=1)
+        means -= means[self.training].mean() / 2
+        between = values[np.ix_(rows, self.training)] - means[rows, None] - means[self.training]
+        return between / self.divisor, (values[rows, rows] - 2 * means[rows]) / self.divisor
 
 
 def _kinship_rows(samples: pd.Index, genome: Genotypes) -> np.ndarray:

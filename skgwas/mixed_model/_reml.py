@@ -1,9 +1,26 @@
 """Restricted maximum likelihood for the ratio of polygenic to residual variance."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 _LOG_LIMIT = 10.0
 _CHI_SQUARED_95 = 3.841458820694124
+
+
+def minimise_ratio(deviance: Callable[[np.ndarray], np.ndarray], log_limit: float = _LOG_LIMIT) -> float:
+    """The ratio whose log gives the least `deviance`: a grid, then finer ones, end points included."""
+    grid = np.linspace(-log_limit, log_limit, 41)
+    for _ in range(4):
+        best = int(deviance(grid).argmin())
+        grid = np.linspace(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], 9)
+    values = deviance(grid)
+    best = int(values.argmin())
+    log_ratio = grid[best]
+    if 0 < best < len(grid) - 1:
+        before, at, after = values[best - 1 : best + 2]
+        log_ratio += (grid[1] - grid[0]) * (before - after) / (2 * (before - at) + 2 * (after - at))
+    return float(np.exp(log_ratio))
 
 
 class RestrictedLikelihood:
@@ -23,17 +40,7 @@ class RestrictedLikelihood:
         return self._dof * pivots[:, -1] + pivots[:, :-1].sum(axis=1) + np.log(variances).sum(axis=1)
 
     def best_ratio(self) -> float:
-        grid = np.linspace(-_LOG_LIMIT, _LOG_LIMIT, 41)
-        for _ in range(4):
-            best = int(self.deviance(grid).argmin())
-            grid = np.linspace(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], 9)
-        deviance = self.deviance(grid)
-        best = int(deviance.argmin())
-        log_ratio = grid[best]
-        if 0 < best < len(grid) - 1:
-            before, at, after = deviance[best - 1 : best + 2]
-            log_ratio += (grid[1] - grid[0]) * (before - after) / (2 * (before - at) + 2 * (after - at))
-        return float(np.exp(log_ratio))
+        return minimise_ratio(self.deviance)
 
     def heritability_interval(self, ratio: float) -> tuple[float, float]:
         """The 95% profile-likelihood interval around the estimate `ratio`."""

@@ -31,6 +31,8 @@ class KinshipWhitener(GenotypesTransformer):
     ----------
     heritability_ : float
         The REML estimate, for a kinship with a mean diagonal of 1. NaN if `X` is passed through.
+    heritability_interval_ : tuple of float
+        Its 95% profile-likelihood interval.
     background_ : Background or None
     """
 
@@ -47,10 +49,11 @@ class KinshipWhitener(GenotypesTransformer):
         genotypes, y = self._training_data(X, y)
         if genotypes.attachment is not None:
             raise ValueError("X already carries a background. Use one KinshipWhitener, before the other steps.")
-        self.background_, self.heritability_ = None, np.nan
+        self.background_, self.heritability_, self.heritability_interval_ = None, np.nan, (np.nan, np.nan)
         if can_estimate_kinship(genotypes, self.kinship):
             self.background_ = Background.fit(genotypes, y, self.kinship, self.n_pcs)
             self.heritability_ = self.background_.heritability
+            self.heritability_interval_ = self.background_.heritability_interval(y)
         return genotypes
 
     def _transform(self, genotypes: Genotypes) -> Genotypes:

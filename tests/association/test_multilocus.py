@@ -9,11 +9,11 @@ from sklearn.linear_model import Lasso
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skgwas import ILSBL, Genotypes, KinshipWhitener, MarkerFilter, MultiLocusGWAS, align
+from skgwas import EMBBI, ILSBL, FASTmrEMMA, Genotypes, KinshipWhitener, MarkerFilter, MultiLocusGWAS, align
 from skgwas.datasets import make_genotypes, make_trait
 from skgwas.metrics import match_loci
 
-PRESETS = [ILSBL]
+PRESETS = [ILSBL, EMBBI, FASTmrEMMA]
 KNOWN_LOCI = [
     ("atwell", "avrRpm1", "3", 2227817),
     ("atwell", "avrPphB", "1", 4146714),
@@ -84,6 +84,13 @@ def test_the_papers_rule_is_bonferroni_on_the_wald_statistic(study):
     assert model.loci_.index.equals(model.candidates_.index[passing])
 
 
+def test_the_published_lod_rule_reports_noise(study):
+    noise = np.random.default_rng(0).normal(size=(10, 400))
+    fits = [EMBBI(significance="paper").fit(study[0], y).loci_ for y in noise]
+    assert sum(len(loci) > 0 for loci in fits) >= 8
+    assert all((loci["lod"] >= 2.5).all() for loci in fits)
+
+
 def test_a_trait_that_is_a_marker_gives_that_one_locus(study):
     X = study[0]
     loci = ILSBL().fit(X, np.asarray(X[:, [77]]).ravel()).loci_
@@ -92,10 +99,11 @@ def test_a_trait_that_is_a_marker_gives_that_one_locus(study):
 
 
 @pytest.mark.parametrize("kind", ["normal", "skewed", "binary"])
-def test_null_traits_hold_the_error_rate(kind):
+@pytest.mark.parametrize("preset", PRESETS)
+def test_null_traits_hold_the_error_rate(preset, kind):
     X = make_genotypes(150, 1500, fst=0.3, inbred=True)
     traits = (make_trait(X, 0, polygenic_variance=0.5, kind=kind, random_state=seed)[0] for seed in range(100))
-    assert oracles.rate_holds(sum(len(ILSBL().fit(X, y).loci_) > 0 for y in traits), 100, 0.05)
+    assert oracles.rate_holds(sum(len(preset().fit(X, y).loci_) > 0 for y in traits), 100, 0.05)
 
 
 @pytest.mark.parametrize("preset", PRESETS)

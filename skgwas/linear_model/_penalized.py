@@ -1,0 +1,76 @@
+"""The penalised regressions as one scikit-learn regressor."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from skgwas.linear_model._path import fit_path
+from skgwas.linear_model._working_set import Penalty
+from skgwas.mixed_model import Design, Estimate, MarkerRegressor
+
+_CONCAVE = {"scad": (1.0, 3.7), "mcp": (0.0, 3.0)}  # where the slope starts to fall, and the default `a`
+
+
+class PenalizedRegressor(MarkerRegressor):
+    """Minimise RSS / (2n) plus a penalty on the effects of the standardised markers.
+
+    Parameters
+    ----------
+    penalty : {"lasso", "elastic_net", "adaptive_lasso", "scad", "mcp"}, default="lasso"
+        The adaptive lasso fits the lasso, then refits with each effect b's penalty multiplied by
+        alpha / |b|. It keeps the lasso's alpha, since its weights have seen every fold.
+    alpha : float, default=None
+        None picks it by cross-validation, for a trait scaled to unit variance.
+    l1_ratio : float, default=0.5
+        The elastic net's share of lasso.
+    a : float, default=None
+        Effects above a * alpha are not shrunk by SCAD or MCP. None stands for 3.7 and 3.
+    cv : int, default=5
+        The number of folds.
+    random_state : int, RandomState or None, default=0
+        Shuffles the folds.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_markers,)
+    intercept_, alpha_ : float
+    alphas_, cv_errors_ : ndarray
+        The path as far as it was cross-validated, and its mean squared errors.
+    """
+
+    def __init__(
+        self,
+        penalty: str = "lasso",
+        alpha: float | None = None,
+        l1_ratio: float = 0.5,
+        a: float | None = None,
+        cv: int = 5,
+        random_state: Any = 0,
+    ) -> None:
+        self.penalty = penalty
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.a = a
+        self.cv = cv
+        self.random_state = random_state
+
+    def _make_penalty(self) -> Penalty:
+        if self.penalty in ("lasso", "adaptive_lasso", "elastic_net"):
+            return Penalty(self.l1_ratio if self.penalty == "elastic_net" else 1.0)
+        if self.penalty not in _CONCAVE:
+            raise ValueError(f"penalty must be lasso, elastic_net, adaptive_lasso, scad or mcp, not {self.penalty!r}.")
+        flat, default = _CONCAVE[self.penalty]
+        if self.a is not None and not self.a > flat + 1:
+            raise ValueError(f"{self.penalty} needs an a above {flat + 1:g}, not {self.a!r}.")
+        return Penalty(flat=flat, limit=self.a or default)
+
+    def _estimate(self, design: Design, y: np.ndarray) -> Estimate:
+        penalty = self._make_penalty()
+        fit = fit_path(design, y, penalty, self.alpha, self.cv, random_state=self.random_state)
+        effects = fit.standardised_coef
+        if self.penalty == "adaptive_lasso" and effects.any():
+            weights = np.divide(fit.alpha, np.abs(effects), out=np.full(len(effects), np.inf), where=effects != 0)
+            effects = fit_path(design, y, replace(penalty, weights=weights), fit.alpha).standardised_coef
+        attributes = {"alpha": fit.alpha, "alphas": fit.alphas, "cv_errors": fit.cv_errors}
+        return Estimate(effects * design.inverse_scales, attributes=attributes)
