@@ -1,0 +1,41 @@
+"""The screen that ranks markers by their ridge effects."""
+
+import numpy as np
+
+from skgwas.feature_selection._marker_scores import ridge_effects
+from skgwas.feature_selection._ranking import check_max_markers, largest
+from skgwas.genotypes import Genotypes
+from skgwas.mixed_model import Screen, design_of
+
+
+class RidgeScreen(Screen):
+    """Keep the markers with the largest standardised ridge effects.
+
+    It minimises RSS + alpha * b'b, as scikit-learn's `Ridge` does, on standardised markers,
+    whitened if `X` carries a background, with the covariates unpenalised.
+
+    Parameters
+    ----------
+    alpha : float, default=None
+        None is the number of markers that vary, which suits a heritability of one half.
+    max_markers : int or None, default=5000
+        How many markers to keep.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_markers,)
+        Effects per unit of each marker.
+    alpha_ : float
+    """
+
+    def __init__(self, alpha: float | None = None, max_markers: int | None = 5000) -> None:
+        self.alpha = alpha
+        self.max_markers = max_markers
+
+    def _select(self, X: Genotypes, y: np.ndarray) -> np.ndarray:
+        check_max_markers(self.max_markers)
+        design = design_of(X)
+        self.alpha_ = float(max(len(design.usable), 1)) if self.alpha is None else self.alpha
+        effects = ridge_effects(design, design.whiten_trait(y), self.alpha_)
+        self.coef_ = effects * design.inverse_scales
+        return largest(effects, self.max_markers)
