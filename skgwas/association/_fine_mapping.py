@@ -1,0 +1,132 @@
+"""Where each locus's causal marker may be: its proxies, its interval and its credible set."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skgwas.genotypes import Genotypes
+from skgwas.mixed_model import design_of
+
+_RADIUS = 250_000
+_MOST_NEIGHBOURS = 5000
+_COVERAGE = 0.95
+_PROXY_R2, _PERFECT_R2 = 0.8, 1 - 1e-9
+# `Design.sum_of_squares` has single precision, so smaller differences from it are rounding.
+_NOISE = 1e-4
+_SUMMARY = {
+    "interval_start": np.int64,
+    "interval_end": np.int64,
+    "credible_set_size": np.int64,
+    "probability": np.float64,
+    "n_proxies": np.int64,
+    "perfect_proxies": "str",
+    "proxies": "str",
+}
+
+
+def neighbours(markers: pd.DataFrame, column: int, radius: int = _RADIUS) -> np.ndarray:
+    """The sorted column numbers of the markers within `radius` of one, or of the nearest if they are very many."""
+    positions, chromosomes = markers["position"].to_numpy(), markers["chromosome"].array
+    near = np.flatnonzero(np.abs(positions - positions[column]) <= radius)
+    near = near[np.asarray(chromosomes[near] == chromosomes[column])]
+    if len(near) > _MOST_NEIGHBOURS:
+        order = np.lexsort((np.abs(near - column), np.abs(positions[near] - positions[column])))
+        near = np.sort(near[order[:_MOST_NEIGHBOURS]])
+    return near
+
+
+def _log_likelihoods(
+    gram: np.ndarray, products: np.ndarray, squares: np.ndarray, replaced: int, dof: int
+) -> np.ndarray:
+    """Of the models in which each marker stands in for the locus `replaced`, up to a constant.
+
+    `gram` holds the whitened products among the loci and, last, the trait. `products` holds each
+    marker's with the same vectors, and `squares` its own.
+    """
+    others = np.delete(np.arange(len(gram) - 1), replaced)
+    lengths = np.sqrt(gram.diagonal()[others])
+    inverse = np.linalg.pinv(gram[np.ix_(others, others)] / np.outer(lengths, lengths), hermitian=True)
+    with_markers, with_trait = products[:, others] / lengths, gram[others, -1] / lengths
+    slopes = with_markers @ inverse
+    left = squares - np.einsum("ij,ij->i", slopes, with_markers)
+    total = max(gram[-1, -1] - with_trait @ inverse @ with_trait, 1e-15 * gram[-1, -1])
+    adds = left > _NOISE * squares
+    explained = np.square(products[:, -1] - slopes @ with_trait) / (np.where(adds, left, np.inf) * total)
+    return -(dof - len(others)) / 2 * np.log(np.maximum(1 - explained, 1e-15))
+
+
+def _credible_set(probabilities: np.ndarray) -> np.ndarray:
+    """The positions of the most probable markers that reach the coverage, best first, with their ties."""
+    order = np.argsort(-probabilities, kind="stable")
+    last = order[np.searchsorted(np.cumsum(probabilities[order]), _COVERAGE)]
+    return order[probabilities[order] >= probabilities[last] * (1 - 10 * _NOISE)]
+
+
+def describe_loci(X: Genotypes, y: Any, loci: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Add each locus's proxies, interval and 95% credible set.
+
+    Each marker within 250 kb stands in for the locus in turn, beside the other loci, and the
+    likelihoods of these models are normalised. That assumes one causal marker per locus, among those typed.
+
+    Parameters
+    ----------
+    X : Genotypes of shape (n_samples, n_markers)
+        Carrying the background under which the loci were found.
+    y : array-like of shape (n_samples,)
+    loci : DataFrame
+        A marker table indexed by column number.
+
+    Returns
+    -------
+    loci : DataFrame
+        With `interval_start` and `interval_end`, which span the credible set and the proxies;
+        `credible_set_size`; the marker's own `probability`; and `n_proxies`, `proxies` (r2 of 0.8 or more,
+        strongest first) and `perfect_proxies`, whose names are joined by commas.
+    credible_sets : DataFrame
+        One row per member, indexed by column number: `locus` (its marker's name), `marker`, `chromosome`,
+        `position`, `r2` with the locus, and `probability`.
+    """
+    columns, design, y = loci.index.to_numpy(np.intp), design_of(X), np.asarray(y, dtype=np.float64)
+    markers, whitening, raw_squares = X.markers, design.whitening, X.matrix.statistics.sum_of_squares
+    names, positions = markers["marker"].array, markers["position"].to_numpy()
+    summaries, members = [], [np.zeros((4, 0))]
+    if len(columns):
+        centred = X.matrix.centred(columns)
+        reduced = whitening.reduce(whitening.rotate(np.vstack([centred, y - y[0]])))
+        gram, duals = reduced @ reduced.T, whitening.rotate_back(reduced * whitening.scales)
+
+    for number, column in enumerate(columns):
+        near = neighbours(markers, column)
+        near = near[design.sum_of_squares[near] > 0]
+        products = X.matrix.take(columns=near).transposed_dot(np.vstack([centred[number], duals]).T)
+        r2 = np.minimum(np.square(products[:, 0]) / (raw_squares[near] * raw_squares[column]), 1)
+        log_likelihoods = _log_likelihoods(gram, products[:, 1:], design.sum_of_squares[near], number, design.dof)
+        own = np.searchsorted(near, column)
+        log_likelihoods[r2 >= _PERFECT_R2] = log_likelihoods[own]
+        probabilities = np.exp(log_likelihoods - log_likelihoods.max())
+        probabilities /= probabilities.sum()
+
+        credible = _credible_set(probabilities)
+        members.append(
+            np.array([np.full(len(credible), column), near[credible], r2[credible], probabilities[credible]])
+        )
+        linked = np.flatnonzero((r2 >= _PROXY_R2) & (near != column))
+        linked = linked[np.argsort(-r2[linked].round(9), kind="stable")]
+        span = positions[near[[own, *credible, *linked]]]
+        listed = [",".join(names[near[at]]) or None for at in (linked[r2[linked] >= _PERFECT_R2], linked)]
+        summaries.append((span.min(), span.max(), len(credible), probabilities[own], len(linked), *listed))
+
+    fields = zip(*summaries, strict=True) if summaries else [()] * len(_SUMMARY)
+    summary = {name: pd.array(list(v), dtype=kind) for (name, kind), v in zip(_SUMMARY.items(), fields, strict=True)}
+    leads, members_at, r2, probabilities = np.hstack(members)
+    at = members_at.astype(np.intp)
+    credible_sets = {
+        "locus": names[leads.astype(np.intp)],
+        "marker": names[at],
+        "chromosome": markers["chromosome"].array[at],
+        "position": positions[at],
+        "r2": r2,
+        "probability": probabilities,
+    }
+    return loci.assign(**summary), pd.DataFrame(credible_sets, index=at)
