@@ -46,3 +46,9 @@ class GenomeAxis:
         ax.set_xticks(middles, self._labels, parse_math=False, rotation=90 if crowded else 0)
         ax.tick_params(axis="x", length=0)
         ax.set(xlabel="Chromosome", xlim=(-self._gap, self._end.max() + self._gap))
+
+    def shade(self, ax: Axes) -> None:
+        """Tint every other chromosome, for plots whose colours mean something else."""
+        starts, ends = self._start.groupby(self._band).min(), self._end.groupby(self._band).max()
+        for start, end in zip(starts.iloc[1::2], ends.iloc[1::2], strict=True):
+            ax.axvspan(start - self._gap / 2, end + self._gap / 2, color="#EEEEEE", linewidth=0, zorder=0)

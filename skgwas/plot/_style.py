@@ -1,11 +1,15 @@
 """What the figures share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
 # From Okabe and Ito's palette, which readers with any colour vision can tell apart.
 BLUE, SKY, VERMILLION, GREEN, ORANGE, PURPLE = (
@@ -18,6 +22,7 @@ BLUE, SKY, VERMILLION, GREEN, ORANGE, PURPLE = (
 )
 GREY = "#666666"
 LOG_P_LABEL = r"$-\log_{10} p$"
+_DPI = 200
 
 
 def prepare_axes(ax: Axes | None, size: tuple[float, float], title: str | None = None) -> Axes:
@@ -43,8 +48,36 @@ def visible_points(x: np.ndarray, y: np.ndarray, columns: int = 1500, rows: int 
     return owner[owner >= 0]
 
 
-def save_figure(path: Path, draw: Callable[[Axes], object], size: tuple[float, float]) -> None:
-    """Draw on new axes and save them, without touching pyplot's global state."""
-    figure = Figure(figsize=size, dpi=200, layout="constrained")
+def add_legend(ax: Axes, handles: list[Artist], labels: list[str], **placement: Any) -> None:
+    """A legend whose labels are plain text, whatever they hold."""
+    legend = ax.legend(handles, [" "] * len(labels), frameon=False, fontsize="small", **placement)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, parse_math=False)
+
+
+def shortened(labels: Iterable[object], length: int = 40) -> list[str]:
+    return [text if len(text) <= length else text[: length - 1] + "\u2026" for text in map(str, labels)]
+
+
+def save_figure(
+    path: Path | str, draw: Callable[[Axes], object], size: tuple[float, float], palette: bool = False
+) -> None:
+    """Draw on new axes and save them, without touching pyplot's global state.
+
+    The suffix of `path` gives the format. With `palette` it is a PNG of at most 256 colours, which for
+    a figure without gradients looks the same, at a third of the size and of the time.
+    """
+    figure = Figure(figsize=size, dpi=_DPI, layout="constrained")
+    canvas = FigureCanvasAgg(figure)
     draw(figure.add_subplot())
-    figure.savefig(path)
+    if not palette:
+        figure.savefig(path)
+        return
+    canvas.draw()
+    image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba(), "raw", "RGBA", 0, 1)
+    image = image.convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
+    # The quantiser averages the background with the faintest edges.
+    colours = np.array(image.getpalette(), dtype=np.uint8).reshape(-1, 3)
+    colours[colours.min(axis=1) >= 252] = 255
+    image.putpalette(colours.tobytes())
+    image.save(path, "png", compress_level=3, dpi=(_DPI, _DPI))
