@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from typing import Any
 
 import click
@@ -20,6 +21,8 @@ def describe_error(error: BaseException) -> str:
 
 
 _bars: list[Any] = []
+_transcript: ContextVar[list[str] | None] = ContextVar("transcript", default=None)
+_silent = ContextVar("silent", default=False)
 
 
 def _write(message: str, err: bool) -> None:
@@ -28,7 +31,28 @@ def _write(message: str, err: bool) -> None:
 
 
 def note(message: str) -> None:
-    _write(message, err=True)
+    """Tell the user something that the report repeats."""
+    if (lines := _transcript.get()) is not None:
+        lines.append(message)
+    if not _silent.get():
+        _write(message, err=True)
+
+
+def transcript() -> list[str]:
+    """The notes so far."""
+    return list(_transcript.get() or ())
+
+
+@contextmanager
+def recording(silent: bool = False) -> Iterator[list[str]]:
+    """Collect the block's notes apart from the others. A worker is `silent`, and hands them back."""
+    lines: list[str] = []
+    tokens = _transcript.set(lines), _silent.set(silent)
+    try:
+        yield lines
+    finally:
+        _transcript.reset(tokens[0])
+        _silent.reset(tokens[1])
 
 
 def show(message: str) -> None:
@@ -48,7 +72,7 @@ def reporting() -> Iterator[None]:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), recording():
             warnings.showwarning = lambda message, *_args, **_kwargs: logger.warning("Warning: %s", message)
             yield
     finally:

@@ -1,5 +1,7 @@
 """What `skgwas demo` does."""
 
+from dataclasses import replace
+
 from skgwas.cli._console import note, show
 from skgwas.cli._gwas import GwasSettings, run_gwas
 from skgwas.cli._study import Study
@@ -14,6 +16,7 @@ def run_demo(output: Output) -> None:
     note(
         f"Simulated {len(genotypes):,} samples and {genotypes.shape[1]:,} markers, with {len(truth.loci)} planted loci"
     )
+    output = replace(output, resume=False)
     loci = run_gwas(Study(genotypes, trait.to_frame("demo")), GwasSettings(), output)["demo"]
 
     matches = match_loci(genotypes, loci, truth)

@@ -1,19 +1,24 @@
 """What `skgwas run` does for each trait."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skgwas import plot
-from skgwas.association import METHODS, marker_table
+from skgwas import annotation, io
+from skgwas.association import METHODS, describe_loci, inflation_factor, marker_table
+from skgwas.cli._genes import GENE_FILES, Annotation, AnnotationFiles
+from skgwas.cli._gwas_report import FIGURE_FILES, TABLES, draw_overview, draw_trait, methods_text
 from skgwas.cli._study import Study, numeric_trait
 from skgwas.cli._traits import Analysis, Output, Panel, TraitJob, for_each_trait
 from skgwas.io import write_table
 from skgwas.mixed_model import TRANSFORMS, attach_background, design_of
 
-FILES = ("loci.tsv", "candidates.tsv", "markers.tsv", "manhattan.png", "qq.png")
+_GENES_NAMED = 3
+_SSF = "summary_statistics.tsv"
+FILES = ("loci.tsv", "credible_sets.tsv", "candidates.tsv", "markers.tsv", _SSF, *FIGURE_FILES, *GENE_FILES)
 _SHOWN = {
     "marker": str,
     "chromosome": str,
@@ -33,6 +38,7 @@ class GwasSettings:
     transform: str | None = None
     pcs: int = 0
     maf: float = 0.01
+    ssf: bool = False
 
 
 def _every_marker(scan: pd.DataFrame, panel: Panel) -> pd.DataFrame:
@@ -50,11 +56,12 @@ def _summary(name: str, loci: pd.DataFrame, heritability: float) -> str:
     heading = name if np.isnan(heritability) else f"{name} (heritability {heritability:.2f})"
     if loci.empty:
         return f"{heading}: no locus is significant genome-wide."
-    table = loci[list(_SHOWN)].to_string(index=False, formatters=_SHOWN)
+    shown = loci[[name for name in (*_SHOWN, "nearest_gene") if name in loci]]
+    table = shown.to_string(index=False, formatters=_SHOWN, na_rep="")
     return f"{heading}: {len(loci)} {'locus' if len(loci) == 1 else 'loci'}\n{table}"
 
 
-def _analyse(settings: GwasSettings, job: TraitJob) -> tuple[pd.DataFrame, str]:
+def _analyse(settings: GwasSettings, genes: Annotation | None, job: TraitJob) -> tuple[pd.DataFrame, str]:
     method, y = METHODS[settings.method], job.y.to_numpy(np.float64)
     if settings.transform is not None:
         y = TRANSFORMS[settings.transform](y)
@@ -63,17 +70,58 @@ def _analyse(settings: GwasSettings, job: TraitJob) -> tuple[pd.DataFrame, str]:
     findings = method.find_loci(X, y, settings.significance, job.on_stage)
 
     job.on_stage("writing")
-    write_table(findings.loci, job.folder / "loci.tsv")
+    loci, credible_sets = describe_loci(X, y, findings.loci)
+    heritability = design_of(X).background.heritability
+    job.facts["Heritability"] = "" if np.isnan(heritability) else f"{heritability:.2f}"
+    job.facts["Inflation factor"] = f"{inflation_factor(findings.scan):.2f}"
+    job.facts["Loci"] = str(len(loci))
+    if genes is not None:
+        labels = annotation.gene_labels(genes.write(job, loci, findings.scan))
+        loci = loci.assign(nearest_gene=labels[~labels.index.duplicated()].reindex(loci.index))
+        nearest = labels.groupby(level=0).head(_GENES_NAMED).groupby(level=0).agg(", ".join)
+        job.facts["Nearest genes"] = "; ".join(nearest.reindex(loci.sort_values("p_value").index).dropna())
+    write_table(loci, job.folder / "loci.tsv")
+    write_table(credible_sets, job.folder / "credible_sets.tsv")
     write_table(findings.candidates, job.folder / "candidates.tsv")
     write_table(_every_marker(findings.scan, job.panel), job.folder / "markers.tsv")
+    if settings.ssf:
+        io.write_summary_statistics(findings.scan, job.folder / _SSF, n=len(y))
     if job.plots:
-        manhattan = partial(plot.manhattan, findings.scan, findings.loci, findings.threshold, job.name)
-        plot.save_figure(job.folder / "manhattan.png", manhattan, (10, 3.6))
-        plot.save_figure(job.folder / "qq.png", partial(plot.qq, findings.scan, job.name), (4.2, 4.2))
-    loci = findings.loci.set_axis(job.panel.kept[findings.loci.index])
-    return loci, _summary(job.name, loci, design_of(X).background.heritability)
+        job.on_stage("plotting")
+        table, window = (None, AnnotationFiles.window) if genes is None else (genes.genes, genes.window)
+        draw_trait(job, findings.scan, loci, findings.threshold, table, window)
+    return loci.set_axis(job.panel.kept[loci.index]), _summary(job.name, loci, heritability)
 
 
-def run_gwas(study: Study, settings: GwasSettings, output: Output) -> dict[str, pd.DataFrame]:
+def _ensemble(settings: GwasSettings, files: AnnotationFiles) -> Analysis:
+    from skgwas.cli._ensemble import ensemble_analysis
+
+    given = {"--genes": files.genes, "--ssf": settings.ssf, "--significance": settings.significance != "confirm"}
+    if unusable := [option for option, value in given.items() if value]:
+        raise ValueError(f"--method ensemble ranks markers without testing them, so it cannot use {unusable[0]}.")
+    analysis = ensemble_analysis(settings.pcs, settings.maf)
+    if settings.transform is None:
+        return analysis
+    return replace(analysis, run=partial(_run_transformed, analysis, settings.transform))
+
+
+def _run_transformed(analysis: Analysis, transform: str, job: TraitJob) -> tuple[Any, str]:
+    y = pd.Series(TRANSFORMS[transform](job.y.to_numpy(np.float64)), job.y.index, name=job.y.name)
+    return analysis.run(replace(job, y=y))
+
+
+def run_gwas(
+    study: Study, settings: GwasSettings, output: Output, files: AnnotationFiles | None = None
+) -> dict[str, pd.DataFrame]:
     """Each trait's loci, indexed by column number in the study's genotypes."""
-    return for_each_trait(study, Analysis(partial(_analyse, settings), FILES, settings.maf, numeric_trait), output)
+    files, markers = files or AnnotationFiles(), study.genotypes.markers
+    if settings.method == "ensemble":
+        return for_each_trait(study, _ensemble(settings, files), output)
+    genes = Annotation.load(files, markers)
+    covariates = [] if study.covariates is None else [str(name) for name in study.covariates]
+    methods = methods_text(
+        settings.method, settings.significance, settings.transform, settings.pcs, settings.maf, covariates
+    )
+    methods += "" if genes is None else genes.methods
+    run, overview = partial(_analyse, settings, genes), partial(draw_overview, markers)
+    return for_each_trait(study, Analysis(run, FILES, settings.maf, numeric_trait, methods, TABLES, overview), output)

@@ -4,9 +4,26 @@ from typing import Any
 
 import click
 
-from skgwas.cli._options import input_options, model_options, output_options, take
+from skgwas.cli._batch_options import batch_options
+from skgwas.cli._options import FILE, combined, input_options, model_options, output_options, take
 
 METHOD_NAMES = ["ilsbl", "embbi", "fastmremma", "scan", "ensemble"]
+
+# These fill `AnnotationFiles`.
+_annotation_options = combined(
+    click.option("--genes", metavar="FILE", type=FILE, help="A GFF3, GTF or BED file, or a table of genes."),
+    click.option(
+        "--window",
+        metavar="BASES",
+        type=click.IntRange(0, 10**9),
+        default=10_000,
+        show_default=True,
+        help="How far from a locus a gene may lie.",
+    ),
+    click.option("--gene-sets", metavar="FILE", type=FILE, help="A GAF or GMT file, or a table of genes and terms."),
+    click.option("--ontology", metavar="FILE", type=FILE, help="An OBO file with the terms' names and parents."),
+    click.option("--expression", metavar="FILE", type=FILE, help="A table of genes by tissues."),
+)
 
 
 @click.command()
@@ -21,17 +38,22 @@ METHOD_NAMES = ["ilsbl", "embbi", "fastmremma", "scan", "ensemble"]
 )
 @click.option("--transform", type=click.Choice(["boxcox", "rank"]), help="Transform each trait first.")
 @model_options
+@_annotation_options
+@click.option("--ssf", is_flag=True, help="Also write the scan in the GWAS Catalog's format, GWAS-SSF.")
 @output_options()
+@batch_options
 def run(**options: Any) -> None:
     """Find the loci of each trait.
 
-    Writes loci.tsv, candidates.tsv, markers.tsv, manhattan.png and qq.png to DIR/NAME.
+    Writes each trait's tables and figures to DIR/NAME, and one page for them all to DIR/report.html.
     """
+    from skgwas.cli._genes import AnnotationFiles
     from skgwas.cli._gwas import GwasSettings, run_gwas
     from skgwas.cli._study import Inputs, load_study
     from skgwas.cli._traits import Output
 
-    run_gwas(load_study(take(Inputs, options)), take(GwasSettings, options), take(Output, options))
+    settings, files = take(GwasSettings, options), take(AnnotationFiles, options)
+    run_gwas(load_study(take(Inputs, options)), settings, take(Output, options), files)
 
 
 @click.command()

@@ -1,21 +1,31 @@
 """Running one analysis for each trait of a study, into a folder of its own."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import errno
+import os
+from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 import click
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
-from skgwas.cli._console import EXPECTED_ERRORS, describe_error, note, progress, show
+from skgwas._kernels import blocks, thread_count
+from skgwas.cli._console import EXPECTED_ERRORS, describe_error, note, progress, recording, reporting, show, transcript
+from skgwas.cli._record import RECORD, REPORT, SUMMARY, RunRecord, TraitSummary
 from skgwas.cli._study import Study
 from skgwas.feature_selection import marker_failures
 from skgwas.genotypes import Genotypes, align
 from skgwas.io import atomic_directory, safe_file_name
+from skgwas.io._atomic import remove_partial_results
 
 Result = TypeVar("Result")
+_TRAITS_PER_TASK = 10
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,8 @@ class Output:
     out: Path
     overwrite: bool = False
     no_plots: bool = False
+    jobs: int = 1
+    resume: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,7 @@ class Panel:
     failures: pd.Categorical
     kept: np.ndarray
     X: Genotypes
+    description: str = ""
 
     @classmethod
     def filter(cls, unfiltered: Genotypes, maf: float) -> "Panel":
@@ -43,13 +56,16 @@ class Panel:
         dropped = "".join(
             f"; {count:,} skipped: {reason}" for reason, count in failures.value_counts().items() if count
         )
-        note(f"Using {len(kept):,} markers{dropped}")
-        return cls(unfiltered, failures, kept, unfiltered[:, kept])
+        note(description := f"Using {len(kept):,} markers{dropped}")
+        return cls(unfiltered, failures, kept, unfiltered[:, kept], description)
 
 
 @dataclass(frozen=True)
 class TraitJob:
-    """What an analysis is given. It writes its files to `folder`, and calls `on_stage` as it goes."""
+    """What an analysis is given. It writes its files to `folder`, and calls `on_stage` as it goes.
+
+    What it adds to `facts` goes in the report, beside the trait and in the overview.
+    """
 
     name: str
     panel: Panel
@@ -58,59 +74,177 @@ class TraitJob:
     folder: Path
     plots: bool
     on_stage: Callable[[str], None]
+    facts: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Analysis(Generic[Result]):
-    """`run` returns a result and the text to print. `files` names everything that it may write."""
+    """`run` returns a result and the text to print. `files` names everything that it may write, in order.
+
+    The rest is for the report. `methods` is a paragraph on what was done. `tables` says how many rows
+    of which tables to show, in place of the printed text and the head of every table. `overview` gets
+    each finished trait's folder, and a folder in which to save PNG figures about them all.
+    """
 
     run: Callable[[TraitJob], tuple[Result, str]]
     files: tuple[str, ...]
     maf: float
     prepare_trait: Callable[[pd.Series], pd.Series]
+    methods: str = ""
+    tables: Mapping[str, int] | None = None
+    overview: Callable[[dict[str, Path], Path], None] | None = None
 
 
-def _folders(names: pd.Index, output: Output) -> dict[str, Path]:
+@dataclass(frozen=True)
+class _Outcome(Generic[Result]):
+    summary: TraitSummary
+    result: Result | None = None
+    disk_full: bool = False
+
+
+@dataclass(frozen=True)
+class _Batch(Generic[Result]):
+    """All that a process needs to analyse some of the traits. It may replace the results of `replaceable`."""
+
+    study: Study
+    analysis: Analysis[Result]
+    folders: dict[str, Path]
+    replaceable: set[str]
+    plots: bool
+    key: str
+
+    def run(
+        self, names: list[str], on_stage: Callable[[str, str], None], silent: bool = False
+    ) -> Generator[_Outcome[Result], None, None]:
+        study, analysis, panel = self.study, self.analysis, None
+        for name in names:
+            with recording(silent) as notes:
+                summary = TraitSummary(name, self.key, notes=notes)
+                try:
+                    X, y = align(study.genotypes, analysis.prepare_trait(study.traits[name]), study.covariates)
+                    if y.nunique() == 1:
+                        raise ValueError(f"The trait is constant: all {len(y):,} samples have the value {y.iloc[0]}.")
+                    if panel is None or not panel.X.samples.equals(X.samples):
+                        panel = Panel.filter(X, analysis.maf)
+                    else:
+                        notes.append(panel.description)
+                    outcome = _Outcome(summary, self._analyse(summary, panel, y, partial(on_stage, name)))
+                except EXPECTED_ERRORS as error:
+                    summary.error = describe_error(error)
+                    outcome = _Outcome(summary, None, getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT))
+            yield outcome
+
+    def _analyse(self, summary: TraitSummary, panel: Panel, y: pd.Series, on_stage: Callable[[str], None]) -> Result:
+        name, files = summary.name, (SUMMARY, *self.analysis.files)
+        summary.facts.update(Samples=f"{len(y):,}", Markers=f"{len(panel.kept):,}")
+        with atomic_directory(self.folders[name], name in self.replaceable, files) as folder:
+            job = TraitJob(name, panel, y, self.study.kinship, folder, self.plots, on_stage, summary.facts)
+            result, summary.text = self.analysis.run(job)
+            summary.save(folder)
+        return result
+
+    def run_in_worker(self, names: list[str], parent: int, threads: int) -> list[_Outcome[Result]]:
+        with ExitStack() as stack:
+            if os.getpid() != parent:
+                stack.enter_context(reporting())
+                stack.enter_context(threadpool_limits(threads))
+            return list(self.run(names, lambda name, stage: None, silent=True))
+
+    def run_in_parallel(self, names: list[str], jobs: int) -> Generator[_Outcome[Result], None, None]:
+        """Each task is a run of traits, which thus still share their kinship."""
+        from joblib import Parallel, delayed
+
+        n_tasks = jobs * -(-len(names) // (jobs * _TRAITS_PER_TASK))
+        cuts, threads = blocks(len(names), -(-len(names) // n_tasks)), max(thread_count() // jobs, 1)
+        tasks = (delayed(self.run_in_worker)(names[cut], os.getpid(), threads) for cut in cuts)
+        try:
+            for outcomes in Parallel(min(jobs, len(cuts)), return_as="generator", batch_size=1)(tasks):
+                for outcome in outcomes:
+                    for line in outcome.summary.notes:
+                        note(line)
+                    yield outcome
+        except BrokenExecutor:
+            raise MemoryError(
+                "A worker was killed, perhaps for lack of memory. Try --resume with fewer --jobs."
+            ) from None
+
+
+def _folders(names: pd.Index, out: Path) -> dict[str, Path]:
     folders: dict[str, Path] = {}
-    taken = set()
+    taken = {RECORD, REPORT}
     for name in names:
         safe = safe_file_name(name)
         while safe.casefold() in taken:  # many file systems do not tell FT from ft
             safe += "%"
         taken.add(safe.casefold())
-        folders[name] = folder = output.out / safe
-        if not output.overwrite and folder.exists() and any(folder.iterdir()):
-            raise FileExistsError(f"{folder} already exists. Choose another --out, or pass --overwrite.")
+        folders[name] = out / safe
     return folders
 
 
-def for_each_trait(study: Study, analysis: Analysis[Result], output: Output) -> dict[str, Result]:
-    """Analyse every trait. One that fails is reported, the others finish, and the exit status is 1."""
-    folders, results, panel = _folders(study.traits.columns, output), {}, None
-    # Traits with the same samples run in a row, and so share one kinship and its decomposition.
+def _replaceable(folders: dict[str, Path], overwrite: bool, resuming: bool) -> set[str]:
+    """The traits whose folders are in use, which is an error unless they may be replaced."""
+    used = [name for name, folder in folders.items() if folder.exists() and any(folder.iterdir())]
+    for name in used:
+        if not (overwrite or (resuming and (folders[name] / SUMMARY).exists())):
+            cure = "" if resuming else " (or --resume, to finish an interrupted run)"
+            raise FileExistsError(f"{folders[name]} already exists. Choose another --out, or pass --overwrite{cure}.")
+    return set(used)
+
+
+def _by_samples(traits: pd.DataFrame) -> list[str]:
+    """Traits with the same samples run in a row, and so share one kinship and its decomposition."""
     groups: dict[bytes, list[str]] = {}
-    for name, trait in study.traits.items():
+    for name, trait in traits.items():
         groups.setdefault(trait.isna().to_numpy().tobytes(), []).append(name)
+    return [name for group in groups.values() for name in group]
+
+
+def for_each_trait(study: Study, analysis: Analysis[Result], output: Output) -> dict[str, Result]:
+    """Analyse every trait, and write the record and the report.
+
+    A trait that fails is reported, the others finish, and the exit status is 1. The results are
+    those of the traits analysed now, and so lack any that a resumed run had finished.
+    """
+    out, folders, notes = output.out, _folders(study.traits.columns, output.out), transcript()
+    record = RunRecord.of_this_command(folders, output.overwrite)
+    summaries = record.resume(out) if output.resume else {}
+    names = [name for name in _by_samples(study.traits) if name not in summaries]
+    pending = {name: folders[name].absolute() if output.jobs > 1 else folders[name] for name in names}
+    replaceable = _replaceable(pending, record.overwrite, output.resume and (out / RECORD).exists())
+    record.begin(out)
+    if output.resume:
+        remove_partial_results(out)
+        note(f"Resuming: {len(summaries)} of {len(folders)} traits are done already")
+
+    batch = _Batch(study, replace(analysis, overview=None), pending, replaceable, not output.no_plots, record.key)
+    results = {}
     with progress(len(folders), "trait") as update:
-        for done, name in enumerate(name for group in groups.values() for name in group):
+        if min(output.jobs, len(names)) > 1:
+            outcomes = batch.run_in_parallel(names, output.jobs)
+        else:
+            outcomes = batch.run(names, lambda name, stage: update(len(summaries), f"{name}, {stage}"))
+        with closing(outcomes):
+            for outcome in outcomes:
+                summaries[outcome.summary.name] = summary = outcome.summary
+                if outcome.disk_full:
+                    raise OSError(
+                        f"{out}: {summary.error}. Finished traits are kept: free some space, and add --resume."
+                    )
+                if summary.error is None:
+                    results[summary.name] = cast(Result, outcome.result)
+                    show(f"{summary.text}\nResults are in {folders[summary.name]}\n")
+                else:
+                    note(f"Error: {summary.name}: {summary.error}")
+                update(len(summaries), summary.name)
 
-            def on_stage(stage: str, done: int = done, name: str = name) -> None:
-                update(done, f"{name}, {stage}")
+    failed = {name: error for name in folders if (error := summaries[name].error) is not None}
+    record.finish(out, failed)
+    if not output.no_plots and len(failed) < len(folders):
+        from skgwas.cli._report import write_report
 
-            try:
-                X, y = align(study.genotypes, analysis.prepare_trait(study.traits[name]), study.covariates)
-                if y.nunique() == 1:
-                    raise ValueError(f"The trait is constant: all {len(y):,} samples have the value {y.iloc[0]}.")
-                if panel is None or not panel.X.samples.equals(X.samples):
-                    panel = Panel.filter(X, analysis.maf)
-                with atomic_directory(folders[name], output.overwrite, analysis.files) as folder:
-                    job = TraitJob(name, panel, y, study.kinship, folder, not output.no_plots, on_stage)
-                    results[name], text = analysis.run(job)
-            except EXPECTED_ERRORS as error:
-                note(f"Error: {name}: {describe_error(error)}")
-            else:
-                show(f"{text}\nResults are in {folders[name]}\n")
-    if failed := [name for name in folders if name not in results]:
+        write_report(out, record, [summaries[name] for name in folders], notes, analysis)
+        show(f"The report is {out / REPORT}")
+    if failed:
         if len(folders) > 1:
             note(f"{len(failed)} of {len(folders)} traits failed: {', '.join(failed)}")
         raise click.exceptions.Exit(1)

@@ -1,0 +1,92 @@
+"""The figures and the words that `skgwas run` contributes to the report."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from skgwas import plot
+from skgwas.cli._traits import TraitJob
+
+_LOCI_DRAWN, _TRAITS_DRAWN = 5, 60
+_MARKERS_IN_VIEW = 10
+FIGURE_FILES = (
+    "manhattan.png",
+    "qq.png",
+    "distribution.png",
+    *(f"locus{rank}_{kind}.png" for rank in range(1, _LOCI_DRAWN + 1) for kind in ("region", "effect")),
+)
+TABLES = {"loci.tsv": 100, "genes.tsv": 200, "enrichment.tsv": 10}
+_METHODS = {
+    "ilsbl": "ILSBL, in which the lasso screens the markers and sparse Bayesian learning estimates their effects",
+    "embbi": "emBBI, in which screened markers are fitted by BayesB through expectation-maximisation",
+    "fastmremma": "FASTmrEMMA, in which markers that pass a scan are fitted together by empirical Bayes",
+    "scan": "a scan of one marker at a time",
+}
+_RULES = {
+    "confirm": (
+        "Loci were confirmed stepwise: each one's mixed-model test, given the others, passed 0.05 times the "
+        "number of loci over the number of markers."
+    ),
+    "paper": "Loci were reported by the method's published rule, which holds no error rate.",
+}
+_TRANSFORMS = {None: "", "rank": " was turned into normal scores and", "boxcox": " was Box-Cox transformed and"}
+
+
+def methods_text(method: str, significance: str, transform: str | None, pcs: int, maf: float, fixed: list[str]) -> str:
+    effects = ", ".join(["an intercept", *fixed, *([f"{pcs} principal components"] if pcs else [])])
+    return (
+        f"Each trait{_TRANSFORMS[transform]} was analysed in the samples that have it and every covariate, with the "
+        f"markers whose minor allele frequency there is {maf:g} or more. Missing calls took the marker's mean. The "
+        f"model had a polygenic term, whose variance was estimated by REML, and as fixed effects {effects}. "
+        f"Candidates came from {_METHODS.get(method, method)}. {_RULES[significance]} Effects are per copy of the "
+        "effect allele. A locus's 95% credible set holds the likeliest of the markers within 250 kb, given the other "
+        "loci; its proxies have an r\u00b2 of 0.8 or more with it; and its interval spans both."
+    )
+
+
+def _view(scan: pd.DataFrame, locus: pd.Series, window: int) -> int:
+    """How far to look on each side of a locus to see its interval, its genes and some other markers."""
+    distances = (scan["position"][scan["chromosome"] == locus["chromosome"]] - locus["position"]).abs()
+    reach = max(locus["position"] - locus["interval_start"], locus["interval_end"] - locus["position"])
+    return int(1.2 * max(reach, 3 * window, distances.nsmallest(_MARKERS_IN_VIEW).max()))
+
+
+def draw_trait(
+    job: TraitJob, scan: pd.DataFrame, loci: pd.DataFrame, threshold: float, genes: pd.DataFrame | None, window: int
+) -> None:
+    X, save = job.panel.X, partial(plot.save_figure, palette=True)
+    save(job.folder / "manhattan.png", partial(plot.manhattan, scan, loci, threshold, job.name), (10, 3.6))
+    save(job.folder / "qq.png", partial(plot.qq, scan, job.name), (4.2, 4.2))
+    save(job.folder / "distribution.png", partial(plot.trait_distribution, job.y, None), (4.2, 4.2))
+    for rank, (column, locus) in enumerate(loci.nlargest(_LOCI_DRAWN, "neg_log_10_p_value").iterrows(), 1):
+        region = partial(plot.regional, X, scan, column, genes, _view(scan, locus, window), job.name)
+        save(job.folder / f"locus{rank}_region.png", region, (7.5, 4.2))
+        if X.matrix.dosage_range is not None:
+            effect = partial(plot.genotype_effects, X, job.y, column, None)
+            save(job.folder / f"locus{rank}_effect.png", effect, (4.2, 4.2))
+
+
+def _strongest(folders: dict[str, Path], file: str, limit: int) -> dict[str, pd.DataFrame]:
+    """The tables that have rows, of at most `limit` traits: those with the smallest p-values."""
+    text = dict.fromkeys(["chromosome", "term", "name"], "str")
+    tables = {
+        name: pd.read_csv(folder / file, sep="\t", dtype=text, keep_default_na=False, na_values={"name": "NA"})
+        for name, folder in folders.items()
+        if (folder / file).exists()
+    }
+    best = pd.Series({name: table["p_value"].min() for name, table in tables.items() if len(table)}, dtype=np.float64)
+    return {name: tables[name] for name in best.index[best.rank(method="first") <= limit]}
+
+
+def draw_overview(markers: pd.DataFrame, folders: dict[str, Path], target: Path) -> None:
+    """Every trait's loci along the genome, and the gene sets near them."""
+    from skgwas.plot._gene_heatmaps import heatmap_size
+
+    if len(folders) > 1 and (loci := _strongest(folders, "loci.tsv", 5 * _TRAITS_DRAWN)):
+        draw = partial(plot.multi_manhattan, loci, None, markers, f"Loci of {len(loci)} of {len(folders)} traits")
+        plot.save_figure(target / "loci.png", draw, (10, max(1.2 + 0.17 * len(loci), 3.6)), palette=True)
+    if sets := _strongest(folders, "enrichment.tsv", _TRAITS_DRAWN):
+        draw = partial(plot.enrichment_heatmap, sets, 25, "Gene sets near the loci")
+        plot.save_figure(target / "sets_of_genes.png", draw, heatmap_size(25, len(sets)))
