@@ -43,7 +43,7 @@ def test_probabilities_equal_a_direct_gls_fit_of_each_marker(study):
         assert loci.loc[column, "interval_start"] <= ours["position"].min()
         assert loci.loc[column, "interval_end"] >= ours["position"].max()
     assert "m103" in loci.loc[100, "perfect_proxies"].split(",")
-    assert members.loc[103, "probability"] == members.loc[100, "probability"]
+    assert members[members["locus"] == "m100"].loc[[100, 103], "probability"].nunique() == 1
 
 
 def test_no_loci_give_empty_tables_with_the_same_columns(study):
