@@ -37,6 +37,17 @@ threads_option = click.option(
     help="How many threads to use.  [default: all]",
 )
 
+genotype_options = combined(
+    click.option("--map", "marker_map", metavar="FILE", type=FILE, help="Marker positions, for a numeric table."),
+    click.option(
+        "--missing-call",
+        "missing_calls",
+        metavar="CODE",
+        multiple=True,
+        help="A code for a missing call in a numeric table; repeatable.",
+    ),
+)
+
 # These fill `Inputs`.
 input_options = combined(
     click.argument("genotypes", type=FILE),
@@ -56,6 +67,30 @@ input_options = combined(
         multiple=True,
         help="A covariate from PHENOTYPES, or one to pick from --covariates; repeatable.",
     ),
+    click.option(
+        "--kinship", "kinship_file", metavar="FILE", type=FILE, help="A kinship to use instead of the markers'."
+    ),
+    click.option("--repair-kinship", is_flag=True, help="Make --kinship symmetric, with no negative eigenvalue."),
+    click.option(
+        "--replicates",
+        type=click.Choice(["mean", "adjust"]),
+        help="What to do with several rows for one sample: average them, or fit their --factor first.",
+    ),
+    click.option(
+        "--factor",
+        "factors",
+        metavar="NAME",
+        multiple=True,
+        help="A column such as the site or the year, for --replicates adjust; repeatable.",
+    ),
+    click.option(
+        "--missing",
+        metavar="CODE",
+        multiple=True,
+        help="A code for a missing trait or covariate; repeatable. 'none' says that -9 and -999 are values.",
+    ),
+    click.option("--id-column", metavar="NAME", help="The column of PHENOTYPES with the sample IDs."),
+    genotype_options,
 )
 
 model_options = combined(

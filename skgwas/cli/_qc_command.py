@@ -1,5 +1,58 @@
 """The arguments of `skgwas qc`."""
 
+from typing import Any
+
 import click
 
-qc = click.Command("qc", hidden=True)
+from skgwas.cli._options import FILE, Decorator, genotype_options, output_options, take
+
+
+def _limit(flag: str, field: str, text: str, most: float = 1, default: float | None = 0.0) -> Decorator:
+    return click.option(flag, field, metavar="X", type=click.FloatRange(0, most), default=default, help=text)
+
+
+@click.command()
+@click.argument("genotypes", type=FILE)
+@_limit("--sample-call-rate", "min_sample_call_rate", "The least share of markers at which a sample has a call.")
+@_limit("--heterozygosity", "max_heterozygosity", "A sample's greatest share of heterozygous calls.", default=None)
+@_limit("--call-rate", "min_call_rate", "The least share of samples with a call at a marker.")
+@_limit("--imputation-quality", "min_imputation_quality", "The least INFO, R2 or DR2.")
+@_limit("--hwe", "min_hwe_p", "The least Hardy-Weinberg p-value. Not for inbred lines.")
+@_limit("--maf", "min_maf", "The least minor allele frequency.", most=0.5)
+@_limit("--king", "max_king", "The greatest KING kinship between two samples. Not for inbred lines.", 0.5, None)
+@_limit("--prune", "max_r2", "The greatest squared correlation between two markers in a window.", default=None)
+@click.option("--window", metavar="N", type=click.IntRange(2), default=50, show_default=True, help="In markers.")
+@click.option("--step", metavar="N", type=click.IntRange(1), default=5, show_default=True, help="In markers.")
+@click.option("--window-kb", metavar="KB", type=click.FloatRange(0, min_open=True), help="Instead of --window.")
+@click.option(
+    "--hard-call-threshold",
+    metavar="X",
+    type=click.FloatRange(0, 0.5),
+    default=0.1,
+    show_default=True,
+    help="A dosage further than this from a whole number is written as missing.",
+)
+@genotype_options
+@output_options()
+def qc(**options: Any) -> None:
+    """Describe genotypes, filter them and convert them to .bed.
+
+    Writes genotypes.bed, .bim and .fam, summary.tsv, samples.tsv, markers.tsv and five plots to DIR.
+    Each filter is off unless it is given, and they apply in the order listed.
+    """
+    from skgwas.cli._qc import run_qc
+    from skgwas.cli._study import load_genotypes
+    from skgwas.cli._traits import Output
+    from skgwas.feature_selection import QualityLimits
+
+    output = take(Output, options)
+    if not output.overwrite and output.out.exists() and any(output.out.iterdir()):
+        raise FileExistsError(f"{output.out} already exists. Choose another --out, or pass --overwrite.")
+    source = options["genotypes"].expanduser().resolve()
+    if source.parent == output.out.resolve() and source.name in (
+        "genotypes",
+        *(f"genotypes.{end}" for end in ("bed", "bim", "fam")),
+    ):
+        raise ValueError(f"The results would replace {options['genotypes']} itself. Choose another --out.")
+    X = load_genotypes(options["genotypes"], options["marker_map"], options["missing_calls"])
+    run_qc(X, take(QualityLimits, options), options["hard_call_threshold"], output)

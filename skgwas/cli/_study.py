@@ -1,14 +1,32 @@
 """Loading the genotypes, traits and covariates that a command was given."""
 
 import difflib
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from skgwas.cli._console import note
-from skgwas.genotypes import Genotypes, examples, require_shared_samples
+from skgwas import mixed_model
+from skgwas.cli._console import progress
+from skgwas.genotypes import Genotypes, examples, is_among, require_shared_samples
 from skgwas.io import read_genotypes, read_phenotypes
+
+logger = logging.getLogger(__name__)
+
+# Words for the two values of a trait, with the one that counts as 1 last.
+_STATUS_WORDS = [
+    ("control", "case"),
+    ("controls", "cases"),
+    ("unaffected", "affected"),
+    ("healthy", "diseased"),
+    ("no", "yes"),
+    ("false", "true"),
+    ("absent", "present"),
+    ("negative", "positive"),
+    ("susceptible", "resistant"),
+]
 
 
 @dataclass(frozen=True)
@@ -18,6 +36,14 @@ class Inputs:
     traits: tuple[str, ...] = ()
     covariates_file: Path | None = None
     covariate_names: tuple[str, ...] = ()
+    kinship_file: Path | None = None
+    repair_kinship: bool = False
+    replicates: str | None = None
+    factors: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    id_column: str | None = None
+    marker_map: Path | None = None
+    missing_calls: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -36,47 +62,165 @@ def _require_columns(names: list[str], columns: pd.Index, kind: str, where: str)
             raise ValueError(f"There is no {kind} {name!r} in {where}. {hint}")
 
 
-def _covariates(inputs: Inputs, phenotypes: pd.DataFrame) -> pd.DataFrame | None:
-    names = list(dict.fromkeys(inputs.covariate_names))
-    if inputs.covariates_file is None:
-        _require_columns(names, phenotypes.columns, "covariate", str(inputs.phenotypes))
-        return phenotypes[names] if names else None
-    table = read_phenotypes(inputs.covariates_file)
-    where = f"{inputs.covariates_file} or {inputs.phenotypes}"
-    _require_columns(names, table.columns.union(phenotypes.columns, sort=False), "covariate", where)
-    picked, others = [name for name in names if name in table], [name for name in names if name not in table]
-    table = table[picked] if picked else table
-    return table.join(phenotypes[others]) if others else table
+def _status_words(column: pd.Series) -> tuple[str, str] | None:
+    if pd.api.types.is_numeric_dtype(column):
+        return None
+    words = {str(word).lower() for word in column.dropna().unique()}
+    return next((pair for pair in _STATUS_WORDS if words == set(pair)), None)
 
 
-def _trait_names(inputs: Inputs, phenotypes: pd.DataFrame, covariates: pd.DataFrame | None) -> list[str]:
+def _has_numbers(column: pd.Series) -> bool:
+    return bool(pd.to_numeric(column, errors="coerce").notna().any())
+
+
+def _trait_names(inputs: Inputs, phenotypes: pd.DataFrame, used: list[str]) -> list[str]:
     if inputs.traits:
         _require_columns(list(inputs.traits), phenotypes.columns, "trait", str(inputs.phenotypes))
         return list(dict.fromkeys(inputs.traits))
-    names = [name for name in phenotypes if covariates is None or name not in covariates]
+    names = [name for name in phenotypes if name not in used]
+    if marked := [name for name in names if name in phenotypes.attrs.get("roles", {})]:
+        logger.info("Covariates and factors are used only if named with --covariate: %s.", examples(marked, 8))
+    names = [name for name in names if name not in marked]
     # A column of numbers with a stray word is kept, so that its error is shown.
-    text = [name for name in names if pd.to_numeric(phenotypes[name], errors="coerce").isna().all()]
+    text = [name for name in names if not _has_numbers(phenotypes[name]) and not _status_words(phenotypes[name])]
     if text:
-        note(f"Columns without numbers are not analysed: {examples(text, 8)}.")
+        logger.info("Columns without numbers are not analysed: %s.", examples(text, 8))
     if len(text) == len(names):
         raise ValueError(f"{inputs.phenotypes} has no numeric column to analyse.")
     return [name for name in names if name not in text]
 
 
+def _factors(inputs: Inputs, phenotypes: pd.DataFrame) -> list[str]:
+    if inputs.replicates != "adjust":
+        if inputs.factors:
+            raise ValueError("--factor goes with --replicates adjust. To adjust single records, use --covariate.")
+        return []
+    _require_columns(list(inputs.factors), phenotypes.columns, "factor", str(inputs.phenotypes))
+    marked = [name for name, role in phenotypes.attrs.get("roles", {}).items() if role == "factor"]
+    if not inputs.factors and not marked:
+        raise ValueError("--replicates adjust needs --factor NAME: the column of sites, years or blocks.")
+    return list(dict.fromkeys(inputs.factors)) or marked
+
+
+def _one_row_each(
+    table: pd.DataFrame, samples: pd.Index, path: Path, replicates: str | None, factors: list[str]
+) -> pd.DataFrame:
+    """Reduce replicated records, if that was asked for or if nothing is averaged by it."""
+    if table.index.is_unique and not factors:
+        return table
+    counts = table.drop(columns=factors).groupby(level=0, sort=False).count().max(axis=1)
+    repeated = counts.index[(counts > 1) & is_among(counts.index, samples)]
+    if len(repeated) and replicates is None:
+        raise ValueError(
+            f"Sample IDs repeat in {path}: {examples(repeated)} ({len(repeated):,} in all). Pass --replicates mean "
+            "to average their rows, or --replicates adjust --factor NAME to fit the site or year first."
+        )
+    means = mixed_model.line_means(table, factors)
+    if replicates is not None:
+        how = f"adjusted for {', '.join(factors)}" if factors else "averaged"
+        logger.info("%s: %d rows are reduced to %d samples, %s", path, len(table), len(means), how)
+    return means
+
+
+def _traits(inputs: Inputs, records: pd.DataFrame, factors: list[str], samples: pd.Index) -> pd.DataFrame:
+    if records.index.is_unique and not factors:
+        return records
+    faulty = {}
+    for name in records.columns.drop(factors):
+        try:
+            records[name] = numeric_trait(records[name])
+        except ValueError:  # only the words are kept, so that this trait alone fails when its turn comes
+            words = records.pop(name).where(lambda cells: ~np.isfinite(pd.to_numeric(cells, errors="coerce")))
+            faulty[name] = words.groupby(level=0).first()
+    means = _one_row_each(records, samples, inputs.phenotypes, inputs.replicates, factors)
+    return means.join(pd.DataFrame(faulty)) if faulty else means
+
+
+def _usable_covariates(inputs: Inputs, table: pd.DataFrame, path: Path, samples: pd.Index) -> pd.DataFrame:
+    require_shared_samples(samples, table.index, "the covariates")
+    for name in table.select_dtypes(exclude="number"):
+        levels = table[name].dropna().drop_duplicates()
+        words = levels[pd.to_numeric(levels, errors="coerce").isna()]
+        if 0 < 5 * len(words) < len(levels):  # dummy-coding these numbers would hide the slip
+            raise ValueError(
+                f"The covariate {name!r} in {path} has numbers, but {words.iloc[0]!r} for sample {words.index[0]!r}. "
+                "If that stands for a missing value, name it with --missing."
+            )
+    table = table[is_among(table.index, samples)]
+    reduced = _one_row_each(table, samples, path, inputs.replicates, [])
+    if lost := [name for name in table if name not in reduced]:
+        raise ValueError(
+            f"The covariate {lost[0]!r} differs between a sample's rows. Use --replicates adjust --factor."
+        )
+    return reduced
+
+
+def _covariates(inputs: Inputs, phenotypes: pd.DataFrame, samples: pd.Index) -> pd.DataFrame | None:
+    names, parts = list(dict.fromkeys(inputs.covariate_names)), []
+    if inputs.covariates_file is None:
+        _require_columns(names, phenotypes.columns, "covariate", str(inputs.phenotypes))
+    else:
+        table = read_phenotypes(inputs.covariates_file, inputs.missing, samples=samples)
+        where = f"{inputs.covariates_file} or {inputs.phenotypes}"
+        _require_columns(names, table.columns.union(phenotypes.columns, sort=False), "covariate", where)
+        picked, names = [name for name in names if name in table], [name for name in names if name not in table]
+        parts.append(_usable_covariates(inputs, table[picked] if picked else table, inputs.covariates_file, samples))
+    if names:
+        parts.append(_usable_covariates(inputs, phenotypes[names], inputs.phenotypes, samples))
+    return pd.concat(parts, axis=1) if parts else None
+
+
+def _kinship(inputs: Inputs, samples: pd.Index) -> pd.DataFrame | None:
+    if inputs.kinship_file is None:
+        if inputs.repair_kinship:
+            raise ValueError("--repair-kinship goes with --kinship FILE. The markers' own kinship needs no repair.")
+        return None
+    from skgwas.io import read_kinship
+
+    matrix = read_kinship(inputs.kinship_file, samples)
+    require_shared_samples(samples, matrix.index, "the kinship's rows")
+    shared = is_among(matrix.index, samples)
+    matrix = matrix if shared.all() else matrix.loc[shared, shared]
+    message = "Read the kinship of %d samples from %s; %d genotyped samples are not in it, and are left out"
+    logger.info(message, len(matrix), inputs.kinship_file, len(samples) - len(matrix))
+    return mixed_model.repair_kinship(matrix) if inputs.repair_kinship else matrix
+
+
+def load_genotypes(path: Path, marker_map: Path | None = None, missing_calls: tuple[str, ...] = ()) -> Genotypes:
+    with progress(0, " records") as update:
+        genotypes = read_genotypes(path, marker_map, missing_calls, lambda done: update(done, f"Reading {path.name}"))
+    logger.info("Read %s samples and %s markers from %s", *(f"{size:,}" for size in genotypes.shape), path)
+    return genotypes
+
+
 def load_study(inputs: Inputs) -> Study:
-    phenotypes = read_phenotypes(inputs.phenotypes)
-    covariates = _covariates(inputs, phenotypes)
-    traits = phenotypes[_trait_names(inputs, phenotypes, covariates)]
-    genotypes = read_genotypes(inputs.genotypes)
-    require_shared_samples(genotypes.samples, traits.index, "the phenotypes")
-    if covariates is not None:
-        require_shared_samples(genotypes.samples, covariates.index, "the covariates")
-    note(f"Read {genotypes.shape[0]:,} samples and {genotypes.shape[1]:,} markers from {inputs.genotypes}")
-    return Study(genotypes, traits, covariates)
+    for path in filter(None, (inputs.phenotypes, inputs.covariates_file)):
+        path.expanduser().stat()  # a mistyped name should not cost the reading of a large VCF
+    genotypes = load_genotypes(inputs.genotypes, inputs.marker_map, inputs.missing_calls)
+    samples = genotypes.samples
+    phenotypes = read_phenotypes(inputs.phenotypes, inputs.missing, inputs.id_column, samples)
+    require_shared_samples(samples, phenotypes.index, "the phenotypes")
+    covariates, factors = _covariates(inputs, phenotypes, samples), _factors(inputs, phenotypes)
+    names = _trait_names(inputs, phenotypes, [*factors, *([] if covariates is None else covariates)])
+    if both := set(names) & set(factors):
+        raise ValueError(f"{min(both)!r} cannot be both a trait and a factor.")
+    traits = _traits(inputs, phenotypes[names + factors], factors, samples)[names]
+    if (kinship := _kinship(inputs, samples)) is not None:
+        traits = traits[is_among(traits.index, kinship.index) | ~is_among(traits.index, samples)]
+    return Study(genotypes, traits, covariates, kinship)
 
 
 def numeric_trait(trait: pd.Series) -> pd.Series:
+    """The trait as numbers. One with two words for its values becomes 0 and 1."""
+    if not pd.api.types.is_numeric_dtype(trait) and not _has_numbers(trait):
+        words = trait.astype("str").str.lower()
+        if len(levels := _status_words(trait) or sorted(words.dropna().unique())) == 2:
+            logger.info("%r: %r counts as 1 and %r as 0", trait.name, levels[1], levels[0])
+            return words.map({levels[0]: 0.0, levels[1]: 1.0})
     numbers = pd.to_numeric(trait, errors="coerce")
     if (bad := trait[trait.notna() & ~(numbers.abs() < float("inf"))]).size:
-        raise ValueError(f"Sample {bad.index[0]!r} has the value {str(bad.iloc[0])!r}, which is not a number.")
+        raise ValueError(
+            f"Sample {bad.index[0]!r} has the value {str(bad.iloc[0])!r}, which is not a number. "
+            "If it stands for a missing value, name it with --missing."
+        )
     return numbers

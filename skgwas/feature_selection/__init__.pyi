@@ -1,5 +1,7 @@
 from ._filter import MarkerFilter as MarkerFilter
 from ._mutual_info_screen import MutualInfoScreen as MutualInfoScreen
+from ._panel import QualityLimits as QualityLimits
+from ._panel import panel_failures as panel_failures
 from ._pruning import LDPruner as LDPruner
 from ._quality import marker_failures as marker_failures
 from ._ranking import MIN_LASSO_MARKERS as MIN_LASSO_MARKERS

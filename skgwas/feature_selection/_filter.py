@@ -16,6 +16,11 @@ class MarkerFilter(MarkerSelector):
         The least minor allele frequency. It applies only if the values are dosages.
     min_call_rate : float, default=0
         The least share of samples with a call.
+    min_hwe_p : float, default=0
+        The least p-value in the exact test of Hardy-Weinberg equilibrium, which inbred lines all fail.
+        Dosages further than 0.1 from a whole number are left out of it.
+    min_imputation_quality : float, default=0
+        The least INFO, R2 or DR2, as read from a VCF or .pvar file. Markers without one are kept.
 
     Attributes
     ----------
@@ -23,9 +28,17 @@ class MarkerFilter(MarkerSelector):
         Why each marker was dropped; missing for those kept.
     """
 
-    def __init__(self, min_maf: float = 0.01, min_call_rate: float = 0.0) -> None:
+    def __init__(
+        self,
+        min_maf: float = 0.01,
+        min_call_rate: float = 0.0,
+        min_hwe_p: float = 0.0,
+        min_imputation_quality: float = 0.0,
+    ) -> None:
         self.min_maf = min_maf
         self.min_call_rate = min_call_rate
+        self.min_hwe_p = min_hwe_p
+        self.min_imputation_quality = min_imputation_quality
 
     def _fit(self, X: Any, y: Any) -> Genotypes:
         genotypes = self._training_genotypes(X)

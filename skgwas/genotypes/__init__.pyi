@@ -1,5 +1,9 @@
 from ._align import align as align
+from ._builder import LARGEST_DOSAGE as LARGEST_DOSAGE
+from ._builder import MatrixBuilder as MatrixBuilder
 from ._dense import DenseMatrix as DenseMatrix
+from ._dosages import DosageMatrix as DosageMatrix
+from ._dosages import hard_calls as hard_calls
 from ._estimator import GenotypesEstimator as GenotypesEstimator
 from ._estimator import GenotypesTransformer as GenotypesTransformer
 from ._genotypes import OTHER_ROWS as OTHER_ROWS

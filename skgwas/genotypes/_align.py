@@ -17,7 +17,7 @@ def _reindexed(table: pd.DataFrame, samples: pd.Index, what: str) -> pd.DataFram
     table = table.set_axis(table.index.astype(str))
     require_shared_samples(samples, table.index, what)
     table = table[is_among(table.index, samples)].dropna()
-    require_unique(table.index, what)
+    require_unique(table.index, what, "If they are replicates, reduce them with line_means first.")
     return table.loc[samples[is_among(samples, table.index)]]
 
 

@@ -17,10 +17,12 @@ def is_among(labels: pd.Index, others: pd.Index) -> np.ndarray:
     return others.unique().get_indexer(labels) >= 0
 
 
-def require_unique(ids: pd.Index, what: str) -> None:
+def require_unique(ids: pd.Index, what: str, cure: str = "") -> None:
     if ids.has_duplicates:
         repeated = ids[ids.duplicated()].unique()
-        raise ValueError(f"Sample IDs repeat in {what}: {examples(repeated)} ({len(repeated):,} in all).")
+        raise ValueError(
+            f"Sample IDs repeat in {what}: {examples(repeated)} ({len(repeated):,} in all). {cure}".strip()
+        )
 
 
 def require_shared_samples(samples: pd.Index, ids: pd.Index, what: str) -> None:

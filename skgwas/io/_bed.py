@@ -1,7 +1,9 @@
 """PLINK 1 binary file sets: .bed, .bim and .fam."""
 
 import hashlib
-from os import PathLike
+import logging
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from skgwas.genotypes import MARKER_COLUMNS, Genotypes, PackedMatrix, Source, require_unique
+from skgwas.genotypes import MARKER_COLUMNS, Genotypes, PackedMatrix, Source, as_genotypes, hard_calls, require_unique
+from skgwas.io._ids import plink_ids
+from skgwas.io._rows import SPACES, split_lines
+from skgwas.io._table import whole_numbers
+from skgwas.io._text import FilePath, read_lines
+
+logger = logging.getLogger(__name__)
 
 MAGIC = b"\x6c\x1b\x01"
 _BIM = ["chromosome", "marker", "centimorgans", "position", "effect_allele", "other_allele"]
@@ -41,45 +49,43 @@ class BedSource(Source):
 
 def _read_columns(path: Path, names: list[str]) -> pd.DataFrame:
     """Columns of text, separated by any white space."""
-    try:
-        # Single tabs, as PLINK writes them, can be read on several threads.
-        return pyarrow.csv.read_csv(
-            path,
-            pyarrow.csv.ReadOptions(column_names=names),
-            pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-        ).to_pandas()
-    except pa.ArrowInvalid:
-        pass
-    try:
-        table = pd.read_csv(path, sep=r"\s+", header=None, dtype=str, keep_default_na=False)
-    except ValueError as error:
-        raise ValueError(f"{path} cannot be read: {str(error).strip()}") from None
-    short = np.flatnonzero(table.iloc[:, -1] == "")
-    if table.shape[1] != len(names) or len(short):
-        row = short[0] + 1 if table.shape[1] == len(names) else 1
-        raise ValueError(f"{path}, row {row}: expected the {len(names)} columns {', '.join(names)}.")
-    return table.set_axis(names, axis=1)
+    with path.open("rb") as file:
+        first = file.readline(2**16)
+    # Single tabs or spaces, as PLINK writes them, can be read on several threads.
+    if b'"' not in first and (b"\t" in first) != (b" " in first):
+        with suppress(pa.ArrowInvalid):
+            return pyarrow.csv.read_csv(
+                path,
+                pyarrow.csv.ReadOptions(column_names=names),
+                pyarrow.csv.ParseOptions(delimiter="\t" if b"\t" in first else " ", quote_char=False),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            ).to_pandas()
+    tabbed = first.strip().count(b"\t") == len(names) - 1
+    rows = list(split_lines(path, read_lines(path), "\t" if tabbed else SPACES))
+    for row in rows:
+        if row.extent != len(names):
+            raise ValueError(f"{path}, row {row.line}: expected the {len(names)} columns {', '.join(names)}.")
+    if not rows:
+        raise ValueError(f"{path} is empty.")
+    return pd.DataFrame([row.cells[: len(names)] for row in rows], columns=names, dtype="str")
+
+
+def read_fam(path: Path) -> pd.DataFrame:
+    table = _read_columns(path, _FAM)
+    return table.set_axis(table.index + 1)
 
 
 def _read_samples(fam: Path) -> pd.Index:
-    table = _read_columns(fam, _FAM)
-    ids = table["individual"]
-    samples = pd.Index(ids if ids.is_unique else table["family"] + "_" + ids, name="sample")
+    table = read_fam(fam)
+    samples = plink_ids(table["family"], table["individual"])
     require_unique(samples, str(fam))
     return samples
 
 
 def _read_markers(bim: Path) -> pd.DataFrame:
     table = _read_columns(bim, _BIM)
-    try:
-        positions = pa.array(table["position"]).cast(pa.int64()).to_numpy()
-    except pa.ArrowInvalid:  # R writes 100000 as 1e+05
-        positions = pd.to_numeric(table["position"], errors="coerce").to_numpy(np.float64)
-        if len(bad := np.flatnonzero(~(np.abs(positions) < 2**62) | (positions != np.round(positions)))):
-            text = table["position"].iloc[bad[0]]
-            raise ValueError(f"{bim}, row {bad[0] + 1}: the position {text!r} is not a whole number.") from None
-    return table.assign(position=positions.astype(np.int64))[MARKER_COLUMNS]
+    positions = whole_numbers(table["position"].set_axis(table.index + 1), bim, "position", "row")
+    return table.assign(position=positions)[MARKER_COLUMNS]
 
 
 def _map_calls(bed: Path, n_samples: int, n_markers: int) -> np.ndarray:
@@ -99,14 +105,69 @@ def _map_calls(bed: Path, n_samples: int, n_markers: int) -> np.ndarray:
     return np.asarray(np.memmap(bed, np.uint8, "r", len(MAGIC), shape))
 
 
-def write_bed(X: Genotypes, prefix: str | PathLike[str]) -> None:
-    """Write hard calls as PREFIX.bed, .bim and .fam, with the effect allele as A1."""
-    if not isinstance(X.matrix, PackedMatrix):
-        raise ValueError("A .bed file holds hard calls only, but these genotypes have other values.")
-    markers = X.markers.assign(centimorgans=0).fillna({"effect_allele": "0", "other_allele": "0"})
-    samples = pd.DataFrame(dict(zip(_FAM, (X.samples, X.samples, 0, 0, 0, -9), strict=True)))
-    markers[_BIM].to_csv(f"{prefix}.bim", sep="\t", header=False, index=False)
-    samples.to_csv(f"{prefix}.fam", sep="\t", header=False, index=False)
-    with Path(f"{prefix}.bed").open("xb") as bed:
-        bed.write(MAGIC)
-        bed.writelines(X.matrix.packed[X.matrix.columns[block]] for block in X.matrix.column_blocks())
+def _as_words(labels: pd.Series, blank: str, what: str) -> pd.Series:
+    """PLINK cuts its lines at any white space."""
+    labels = labels.astype("str").fillna(blank)
+    words = labels.str.replace(r'[\s"]', "_", regex=True).mask(labels == "", blank)
+    if changed := (words != labels).sum():
+        logger.warning("%d %s were empty or had spaces or quotes, which are written as underscores", changed, what)
+    return words
+
+
+def _write_columns(columns: dict[str, pd.Series], path: Path) -> None:
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
+    pyarrow.csv.write_csv(pa.table(columns), path, options)
+
+
+def _calls(X: Genotypes, threshold: float | None) -> PackedMatrix:
+    calls = hard_calls(X.matrix, "A .bed file", threshold or 0)
+    if calls is not X.matrix and (lost := (X.matrix.statistics.n_called - calls.statistics.n_called).sum()):
+        if threshold is None:
+            raise ValueError(
+                f"A .bed file holds hard calls only, but {lost:,} of these dosages are not whole numbers. "
+                "Pass hard_call_threshold=0.1 to round the near ones and drop the rest, or 0.5 to round them all."
+            )
+        logger.warning(
+            "%d dosages are further than %g from a whole number, and are written as missing", lost, threshold
+        )
+    return calls
+
+
+def write_bed(
+    X: Genotypes, prefix: FilePath, overwrite: bool = False, hard_call_threshold: float | None = None
+) -> None:
+    """Write PREFIX.bed, .bim and .fam, with the effect allele as A1. They appear whole or not at all.
+
+    Parameters
+    ----------
+    X : Genotypes
+        Each sample's ID becomes its FID and its IID. White space in a name becomes an underscore.
+    prefix : str or Path
+    overwrite : bool, default=False
+        Whether existing files may be replaced.
+    hard_call_threshold : float, optional
+        Needed for dosages: those within this distance of a whole number are rounded, and others become missing.
+    """
+    X, prefix = as_genotypes(X), Path(str(prefix).removesuffix(".bed")).expanduser()
+    targets = {suffix: Path(f"{prefix}.{suffix}") for suffix in ("bed", "bim", "fam")}
+    if not overwrite and (existing := [path for path in targets.values() if path.exists()]):
+        raise FileExistsError(f"{existing[0]} already exists. Choose another prefix, or pass overwrite=True.")
+    if 0 in X.shape:
+        raise ValueError(f"There is nothing to write: {X.shape[0]:,} samples and {X.shape[1]:,} markers.")
+    calls, ids = _calls(X, hard_call_threshold), _as_words(pd.Series(X.samples), "_", "sample IDs")
+    require_unique(pd.Index(ids), "the .fam file to be written")
+    blanks = {"chromosome": "0", "marker": ".", "effect_allele": "0", "other_allele": "0"}
+    bim = {name: _as_words(X.markers[name], blank, f"entries of {name}") for name, blank in blanks.items()}
+    bim |= {"centimorgans": np.zeros(X.shape[1], np.int8), "position": X.markers["position"]}
+    unknown = np.zeros(len(X), np.int8)
+
+    with tempfile.TemporaryDirectory(dir=prefix.parent, prefix=".partial-") as folder:
+        _write_columns({name: bim[name] for name in _BIM}, Path(folder, "bim"))
+        _write_columns(
+            dict(zip(_FAM, (ids, ids, unknown, unknown, unknown, unknown - 9), strict=True)), Path(folder, "fam")
+        )
+        with Path(folder, "bed").open("wb") as bed:
+            bed.write(MAGIC)
+            bed.writelines(calls.packed[calls.columns[block]] for block in calls.column_blocks())
+        for suffix, target in targets.items():
+            Path(folder, suffix).replace(target)

@@ -36,7 +36,8 @@ def _records(path: Path) -> Iterator[tuple[int, list[str]]]:
 
 def _from_features(path: Path) -> pd.DataFrame:
     """The gene features of a GFF3 or GTF file or, if it has none, the span of each gene's parts."""
-    genes, parts = {}, {}
+    genes: dict[int, tuple] = {}
+    parts: dict[int, tuple] = {}
     for line, cells in _records(path):
         if len(cells) < 9:
             raise ValueError(f"{path}, line {line}: a GFF3 or GTF line has 9 columns, but this one has {len(cells)}.")

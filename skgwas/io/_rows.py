@@ -83,7 +83,7 @@ def is_spreadsheet(path: Path) -> bool:
 def _cell_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return "" if value is None else str(value).strip()
+    return "" if value is None else " ".join(str(value).split())
 
 
 def _spreadsheet_rows(path: Path) -> list[Row]:
@@ -106,13 +106,32 @@ def _spreadsheet_rows(path: Path) -> list[Row]:
     return [Row(row.line, row.cells[margin:]) for row in rows]
 
 
-def read_rows(path: Path) -> tuple[Iterator[Row], str]:
-    """A stream of the file's rows, and their separator."""
+def _spreadsheet_lines(path: Path) -> Iterator[str]:
+    previous = 0
+    for line, cells in _spreadsheet_rows(path):
+        yield from "\n" * (line - previous - 1)
+        yield "\t".join('"' + cell.replace('"', '""') + '"' if '"' in cell else cell for cell in cells) + "\n"
+        previous = line
+
+
+def open_lines(path: Path) -> tuple[Iterator[str], str]:
+    """A stream of the table's lines, and their separator."""
     if is_spreadsheet(path):
-        return iter(_spreadsheet_rows(path)), "\t"
+        return _spreadsheet_lines(path), "\t"
     lines = read_lines(path)
-    head = list(islice(lines, _SAMPLED_LINES))
+    head = list(first_lines(lines))
     separator = find_separator(head)
     if head and head[0].lstrip('"').startswith("sep="):
-        head[0] = ""
-    return split_lines(path, chain(head, lines), separator), separator
+        head[0] = "\n"
+    return chain(head, lines), separator
+
+
+def first_lines(lines: Iterator[str]) -> Iterator[str]:
+    """Enough lines to tell a table's layout: fewer if they are very long, and more if they are comments."""
+    budget = _SAMPLED_LINES
+    for line in lines:
+        yield line
+        if line.strip(" \t,;\n") and not line.startswith(("##", "# ")):
+            budget -= min(1 + len(line) // 20_000, _SAMPLED_LINES // 5)
+        if budget <= 0:
+            return

@@ -2,27 +2,33 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from skgwas.io._rows import SPACES, Row, read_rows
+from skgwas.io._rows import SPACES, Row, first_lines, open_lines, split_lines
 from skgwas.io._text import FilePath
 
 logger = logging.getLogger(__name__)
 
 MISSING = frozenset({"", ".", "NA", "na", "NaN", "nan", "NAN", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null"})
 _NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
-_SAMPLED_ROWS, _SAMPLED_COLUMNS = 40, 60
+_PLAIN_NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_SAMPLED_COLUMNS = 60
 
 
 def is_value(cell: str) -> bool:
     """Whether a cell is a number or a missing value, rather than a word."""
     return cell in MISSING or _NUMBER.fullmatch(cell) is not None
+
+
+def missing_codes(missing: str | float | Iterable[str | float]) -> list[str]:
+    """A reader's `missing` argument as a list of text."""
+    return [str(code) for code in ([missing] if isinstance(missing, str | int | float) else missing)]
 
 
 def name_key(name: str) -> str:
@@ -32,23 +38,49 @@ def name_key(name: str) -> str:
 
 @dataclass
 class Table:
-    """`preamble` has the rows above `header`. `body` can be read once, and its rows are as wide as the header."""
+    """`preamble` has the rows above `header`. `lines` can be read once, and `sample` has their first rows."""
 
     path: Path
     separator: str
     preamble: list[Row]
     header: Row
-    body: Iterator[Row]
+    sample: list[Row]
+    first_line: int
+    lines: Iterator[str]
+
+    def fit(self, row: Row, pad: bool) -> Row | None:
+        """`row` as wide as the header, or None if it is a comment or the header again."""
+        width, first = len(self.header.cells), row.cells[0]
+        if first.startswith("# ") or (first.startswith("#") and row.extent == 1 < width):
+            return None
+        if row.extent > width or (len(row.cells) < width and not pad):
+            raise ValueError(
+                f"{self.path}, line {row.line}: there are {row.extent:,} cells, "
+                f"but line {self.header.line} has {width:,}."
+            )
+        cells = row.cells[:width] + [""] * (width - len(row.cells))
+        return None if cells == self.header.cells and not any(map(_NUMBER.fullmatch, cells)) else Row(row.line, cells)
+
+    def rows(self) -> Iterator[Row]:
+        """The rows below the header. Delimited ones that end early get empty cells."""
+        short = []
+        for row in split_lines(self.path, self.lines, self.separator, self.first_line):
+            if fitted := self.fit(row, pad=self.separator != SPACES):
+                short += [row.line] * (len(row.cells) < len(fitted.cells))
+                yield fitted
+        if short:
+            message = "%s: %d rows, from line %d on, end early; their last cells are taken as empty"
+            logger.warning(message, self.path, len(short), short[0])
 
     def frame(self, with_header: bool = False) -> pd.DataFrame:
         """The cells, indexed by line number. `with_header` takes the header for one more row of data."""
-        rows = [self.header, *self.body] if with_header else list(self.body)
+        rows = [self.header, *self.rows()] if with_header else list(self.rows())
         cells = np.array([row.cells for row in rows], dtype=object).reshape(len(rows), len(self.header.cells))
         return pd.DataFrame(cells, pd.Index([row.line for row in rows], name="line"), self.header.cells, dtype=object)
 
 
 def _header_position(head: list[Row], separator: str) -> int:
-    sample = head[len(head) // 2 :]
+    sample = head[max(len(head) // 2, len(head) - 20) :]
     width = max(row.extent for row in sample)
     filled = [
         [row.cells[k] for row in sample if k < len(row.cells) and row.cells[k] not in MISSING]
@@ -75,42 +107,27 @@ def _header_position(head: list[Row], separator: str) -> int:
     return len(head) - 1
 
 
-def _fitted(path: Path, rows: Iterator[Row], header: Row, pad: bool) -> Iterator[Row]:
-    width, short = len(header.cells), []
-    for row in rows:
-        if len(row.cells) != width:
-            if row.cells[0].startswith("#") and (row.extent == 1 or row.cells[0].startswith("# ") or not pad):
-                continue
-            if row.extent > width or (len(row.cells) < width and not pad):
-                raise ValueError(
-                    f"{path}, line {row.line}: there are {row.extent:,} cells, but line {header.line} has {width:,}."
-                )
-            if len(row.cells) < width:
-                short.append(row.line)
-            row = Row(row.line, row.cells[:width] + [""] * (width - len(row.cells)))
-        if row.cells != header.cells:  # files joined end to end repeat the header
-            yield row
-    if short:
-        logger.warning("%s: %d rows end early, first line %d; their last cells are missing", path, len(short), short[0])
-
-
-def open_table(path: FilePath, pad: bool = True) -> Table:
-    """Start reading a table. With `pad`, delimited rows that end early get empty cells."""
+def open_table(path: FilePath) -> Table:
+    """Start reading a table."""
     path = Path(path).expanduser()
-    rows, separator = read_rows(path)
-    head = list(islice(rows, _SAMPLED_ROWS))
+    lines, separator = open_lines(path)
+    seen = list(first_lines(lines))
+    while sum(line.count('"') for line in seen) % 2 and len(seen) < 100 and (more := next(lines, "")):
+        seen.append(more)  # the sample must not end inside a quoted cell
+    head = list(split_lines(path, seen, separator))
     if not head:
         raise ValueError(f"{path} holds no table.")
     position = _header_position(head, separator)
-    header, body = head[position], head[position + 1 :]
-    names, longest = header.cells[: header.extent], max((row.extent for row in body), default=0)
-    if longest == len(names) + 1 and all(len(row.cells) > len(header.cells) for row in body):
+    header, sample = head[position], head[position + 1 :]
+    names, longest = header.cells[: header.extent], max((row.extent for row in sample), default=0)
+    full = [row for row in sample if not row.cells[0].startswith("#")]
+    if longest == len(names) + 1 and all(len(row.cells) > len(header.cells) for row in full):
         names = ["", *names]  # R writes no name above its row names
     else:
         names += [""] * (min(longest, len(header.cells)) - len(names))
-    header = Row(header.line, names)
-    fitted = _fitted(path, chain(body, rows), header, pad and separator != SPACES)
-    return Table(path, separator, head[:position], header, fitted)
+    start = sample[0].line if sample else len(seen) + 1
+    body = chain(seen[start - 1 :], lines)
+    return Table(path, separator, head[:position], Row(header.line, names), sample, start, body)
 
 
 def read_table(path: FilePath, header: bool = True) -> pd.DataFrame:
@@ -153,3 +170,16 @@ def whole_numbers(cells: pd.Series, path: Path, what: str, place: str = "line") 
         value = cells.iloc[bad[0]]
         raise ValueError(f"{path}, {place} {cells.index[bad[0]]}: the {what} {value!r} is not a whole number.")
     return numbers.astype(np.int64)
+
+
+def numbers_in(row: Row, path: Path) -> np.ndarray:
+    """A row of a matrix, whose numbers are too small to have thousands separators."""
+    try:
+        return np.array(row.cells, dtype=np.float64)
+    except ValueError:
+        pass
+    for cell in row.cells:
+        if cell not in MISSING and not _PLAIN_NUMBER.fullmatch(cell):
+            raise ValueError(f"{path}, line {row.line}: {cell[:30]!r} is not a number.")
+    cells = ["nan" if cell in MISSING else cell.replace(",", ".").replace("\u2212", "-") for cell in row.cells]
+    return np.array(cells, dtype=np.float64)

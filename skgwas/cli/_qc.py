@@ -1,0 +1,62 @@
+"""What `skgwas qc` does."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from skgwas import mixed_model, plot
+from skgwas.cli._console import describe_error, note, show
+from skgwas.cli._traits import Output
+from skgwas.feature_selection import QualityLimits, heterozygosity, panel_failures, sample_call_rate
+from skgwas.genotypes import Genotypes
+from skgwas.io import atomic_directory, write_bed, write_table
+
+_PLOTS = ("marker_density", "allele_frequencies", "missingness", "principal_components", "kinship")
+
+
+def _summary(samples: np.ndarray, markers: np.ndarray) -> pd.DataFrame:
+    rows = []
+    for kind, reasons in (("samples", samples), ("markers", markers)):
+        counts = pd.Series(reasons).value_counts()
+        dropped = [(kind, reason, count) for reason, count in counts.items() if reason]
+        rows += [(kind, "read", len(reasons)), *dropped, (kind, "kept", counts[""])]
+    return pd.DataFrame(rows, columns=["kind", "outcome", "count"])
+
+
+def _write_descriptions(X: Genotypes, samples: np.ndarray, markers: np.ndarray, folder: Path) -> None:
+    by_sample = pd.concat([sample_call_rate(X), heterozygosity(X)], axis=1).reset_index()
+    write_table(by_sample.assign(dropped=pd.Series(samples).mask(samples == "")), folder / "samples.tsv")
+    by_marker = X.markers.assign(
+        effect_allele_frequency=X.matrix.allele_frequency(),
+        call_rate=X.matrix.statistics.n_called / len(X),
+        dropped=pd.Series(markers).mask(markers == ""),
+    )
+    write_table(by_marker, folder / "markers.tsv")
+
+
+def _draw(X: Genotypes, folder: Path) -> None:
+    plot.save_figure(folder / "marker_density.png", partial(plot.marker_density, X), (8, 4.5))
+    plot.save_figure(folder / "allele_frequencies.png", partial(plot.allele_frequencies, X), (5, 3.6))
+    plot.save_figure(folder / "missingness.png", partial(plot.missingness, X), (5, 3.6))
+    try:
+        kinship = mixed_model.kinship(X)
+        plot.save_figure(folder / "principal_components.png", partial(plot.principal_components, kinship), (4.6, 4.2))
+    except (ValueError, MemoryError) as error:  # the filtered files are still wanted
+        note(f"The principal components and the kinship are not drawn. {describe_error(error)}")
+    else:
+        plot.save_figure(folder / "kinship.png", partial(plot.kinship_heatmap, kinship), (5.2, 4.4))
+
+
+def run_qc(X: Genotypes, limits: QualityLimits, hard_call_threshold: float, output: Output) -> None:
+    samples, markers = panel_failures(X, limits)
+    kept, summary = X[samples == "", markers == ""], _summary(samples, markers)
+    with atomic_directory(output.out, output.overwrite, tuple(f"{name}.png" for name in _PLOTS)) as folder:
+        write_bed(kept, folder / "genotypes", hard_call_threshold=hard_call_threshold)
+        write_table(summary, folder / "summary.tsv")
+        _write_descriptions(X, samples, markers, folder)
+        if not output.no_plots:
+            _draw(kept, folder)
+    show("\n".join(f"{count:>11,}  {kind}: {outcome}" for kind, outcome, count in summary.to_numpy()))
+    show(f"Results are in {output.out}")

@@ -1,0 +1,164 @@
+"""Quality control of samples: missing calls, heterozygosity and relatedness."""
+
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skgwas._kernels import blocks, kernels, run_parallel
+from skgwas.genotypes import Genotypes, MarkerMatrix, PackedMatrix, as_genotypes, hard_calls
+from skgwas.mixed_model import require_memory_for_kinship
+
+_PLANE_MARKERS = 8192
+_INBRED_FROM = 0.5
+_INBRED = "KING relatedness is undefined for inbred lines, because it is scaled by heterozygous calls."
+
+
+def _sample_counts(matrix: MarkerMatrix) -> np.ndarray:
+    """For each sample the missing calls and the heterozygous ones: those nearer to neither end of the range."""
+    if "sample counts" in matrix.cache:
+        return matrix.cache["sample counts"]
+    low, high = matrix.dosage_range or (np.nan, np.nan)
+
+    def count(cut: slice) -> np.ndarray:
+        if isinstance(matrix, PackedMatrix):
+            counts = np.zeros((2, matrix.shape[0]), np.int64)
+            kernels.count_sample_calls(matrix.packed, matrix.columns[cut], counts)
+            return counts
+        values = matrix.values(np.arange(cut.start, cut.stop))
+        return np.array([np.isnan(values).sum(axis=0), ((values > low + 0.5) & (values < high - 0.5)).sum(axis=0)])
+
+    cuts = blocks(matrix.shape[1], 2**14 if isinstance(matrix, PackedMatrix) else 2**21 // max(matrix.shape[0], 1))
+    total = np.zeros((2, matrix.shape[0]), np.int64)
+    for batch in blocks(len(cuts), 32):
+        total += sum(run_parallel(count, cuts[batch]))
+    return matrix.cache.setdefault("sample counts", total)
+
+
+def sample_call_rate(X: Any) -> pd.Series:
+    """The share of markers at which each sample has a call.
+
+    Parameters
+    ----------
+    X : Genotypes or array-like of shape (n_samples, n_markers)
+
+    Returns
+    -------
+    Series indexed by sample
+    """
+    X = as_genotypes(X)
+    return pd.Series(X.shape[1] - _sample_counts(X.matrix)[0], X.samples, name="call_rate") / X.shape[1]
+
+
+def heterozygosity(X: Any) -> pd.Series:
+    """The share of each sample's calls that are heterozygous. Dosages count as the nearest call.
+
+    Parameters
+    ----------
+    X : Genotypes or array-like of shape (n_samples, n_markers)
+
+    Returns
+    -------
+    Series indexed by sample
+    """
+    X = as_genotypes(X)
+    if X.matrix.dosage_range is None:
+        raise ValueError("Heterozygosity needs counts of alleles, but these genotypes have other values.")
+    missing, heterozygous = _sample_counts(X.matrix)
+    return pd.Series(heterozygous, X.samples, name="heterozygosity") / (X.shape[1] - missing)
+
+
+def _is_inbred(calls: PackedMatrix) -> bool:
+    frequency = calls.allele_frequency()
+    expected = np.nansum(2 * frequency * (1 - frequency) * calls.statistics.n_called)
+    return bool(calls.counts[:, 1].sum() <= (1 - _INBRED_FROM) * expected)
+
+
+def _pair_counts(calls: PackedMatrix, any_missing: bool) -> tuple[np.ndarray, np.ndarray | None]:
+    """A triangle that, with its transpose, sums the products of (copies - 1); and, for each pair, the
+    first sample's calls and homozygous calls at the markers that the second lacks."""
+    n = calls.shape[0]
+    products, unshared = np.zeros((n, n)), np.zeros((2, n, n), np.int32) if any_missing else None
+    planes = kernels.aligned_zeros(
+        (3 if any_missing else 1, -(-n // 32) * 4, _PLANE_MARKERS // 64 + 1, 2, 8), np.uint64
+    )
+
+    def fill(columns: np.ndarray, part: slice) -> None:
+        kernels.fill_planes(calls.packed, columns[part], n, part.start // 64, planes[0])
+
+    def count(n_words: int, rows: slice) -> None:
+        kernels.add_pair_products(planes[0], n_words, rows.start, rows.stop, products)
+        if any_missing:
+            kernels.add_crossed_counts(planes[1], planes[2], n_words, rows.start, rows.stop, unshared)
+
+    for cut in blocks(calls.shape[1], _PLANE_MARKERS):
+        columns = calls.columns[cut]
+        run_parallel(partial(fill, columns), blocks(len(columns), 2048))
+        if any_missing:
+            homozygous, called = planes[0, :, :, 0], planes[0, :, :, 0] | planes[0, :, :, 1]
+            planes[1, :, :, 0], planes[1, :, :, 1], planes[2, :, :, 0] = called, homozygous, ~called
+        run_parallel(partial(count, -(-len(columns) // 64)), blocks(n, 96)[::-1])
+    return products, unshared
+
+
+def _king(calls: PackedMatrix) -> np.ndarray:
+    require_memory_for_kinship(calls.shape[0])
+    missing, heterozygous = _sample_counts(calls)
+    products, unshared = _pair_counts(calls, missing.any())
+    homozygous = (calls.shape[1] - missing - heterozygous)[:, None]
+    heterozygous = heterozygous[:, None]
+    if unshared is not None:
+        unshared[0] -= unshared[1]
+        heterozygous = np.subtract(heterozygous, unshared[0], out=unshared[0], casting="unsafe")
+        homozygous = np.subtract(homozygous, unshared[1], out=unshared[1], casting="unsafe")
+    # KING's numerator is the sum of squared differences, over the markers that both samples have.
+    products *= -2
+    products += homozygous
+    values = products + products.T
+    divisor = np.minimum(heterozygous, heterozygous.T, out=products)
+    divisor[divisor == 0] = np.nan
+    values /= divisor
+    values *= -0.25
+    values += 0.5
+    return values
+
+
+def king_kinship(X: Any) -> pd.DataFrame:
+    """KING-robust kinship: about 0.5 for duplicates, 0.25 for first-degree relatives and 0 for the unrelated.
+
+    It is meant for outbred samples, and warns about inbred lines. A pair in which one sample has no
+    heterozygous call gets NaN. Every marker counts, so leave out the sex chromosomes first.
+
+    Parameters
+    ----------
+    X : Genotypes or array-like of shape (n_samples, n_markers)
+        Dosages further than 0.1 from a whole number count as missing.
+
+    Returns
+    -------
+    DataFrame of shape (n_samples, n_samples)
+    """
+    X = as_genotypes(X)
+    calls = hard_calls(X.matrix, "KING")
+    if _is_inbred(calls):
+        warnings.warn(f"{_INBRED} Use skgwas.kinship for these samples.", stacklevel=2)
+    return pd.DataFrame(_king(calls), X.samples, X.samples, copy=False)
+
+
+def unrelated_samples(X: Genotypes, max_king: float) -> np.ndarray:
+    """A mask of samples of which no two have a KING kinship above `max_king`, chosen greedily to keep many."""
+    calls = hard_calls(X.matrix, "KING")
+    if _is_inbred(calls):
+        raise ValueError(f"{_INBRED} These samples have under half of the heterozygous calls of an outbred panel.")
+    related = _king(calls) > max_king
+    np.fill_diagonal(related, False)
+    keep, degrees = np.ones(len(X), bool), related.sum(axis=1)
+    while degrees.any():
+        # It is never worse to keep a sample with a single relative than to keep that relative.
+        single = np.flatnonzero(degrees == 1)
+        dropped = np.argmax(related[single[0]] & keep) if len(single) else degrees.argmax()
+        keep[dropped], degrees[dropped] = False, 0
+        degrees -= related[dropped] & keep
+    return keep

@@ -1,0 +1,78 @@
+"""Storage for dosages at two bytes each."""
+
+from typing import Self
+
+import numpy as np
+
+from skgwas._kernels import run_parallel
+from skgwas.genotypes._matrix import MarkerMatrix
+from skgwas.genotypes._packed import PackedMatrix, pack
+
+NO_DOSAGE = -(2**15)
+
+
+class DosageMatrix(MarkerMatrix):
+    """The markers `columns` of `codes`, which has one row of 16-bit integers per marker.
+
+    A dosage is its code divided by `scale`, so decimals from a text file are held exactly.
+    """
+
+    def __init__(
+        self, codes: np.ndarray, scale: int, dosage_range: tuple[int, int], columns: np.ndarray | None = None
+    ) -> None:
+        self.codes, self.scale, self._range = codes, scale, dosage_range
+        self.columns = np.arange(len(codes)) if columns is None else columns
+        self.shape = (codes.shape[1], len(self.columns))
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.codes[self.columns], self.scale, self._range)
+
+    @property
+    def dosage_range(self) -> tuple[int, int]:
+        return self._range
+
+    def values(self, columns: np.ndarray) -> np.ndarray:
+        codes = self.codes[self.columns[columns]]
+        values = codes / self.scale
+        values[codes == NO_DOSAGE] = np.nan
+        return values
+
+    def _view(self, rows: np.ndarray | None, columns: np.ndarray | None) -> Self:
+        stored = self.columns if columns is None else self.columns[columns]
+        if rows is None:
+            return type(self)(self.codes, self.scale, self._range, stored)
+        subset = np.empty((len(stored), len(rows)), np.int16)
+        for block in self.column_blocks(len(stored)):
+            subset[block] = self.codes[stored[block]].take(rows, axis=1)
+        return type(self)(subset, self.scale, self._range)
+
+    def homozygosity(self) -> "DosageMatrix":
+        codes, middle = self.codes[self.columns], sum(self._range) * self.scale // 2
+        for block in self.column_blocks():
+            codes[block] = np.where(codes[block] == NO_DOSAGE, NO_DOSAGE, np.abs(codes[block] - middle))
+        return DosageMatrix(codes, self.scale, (0, self._range[1] - self._range[0]))
+
+
+def hard_calls(matrix: MarkerMatrix, purpose: str, threshold: float = 0.1) -> PackedMatrix:
+    """Diploid calls. A dosage further than `threshold` from a whole number becomes missing.
+
+    Haploid calls become homozygotes. `purpose` names what needs them, for the error.
+    """
+    if isinstance(matrix, PackedMatrix):
+        return matrix
+    low, high = matrix.dosage_range or (0, 0)
+    if not 0 < high - low <= 2:
+        found = f"have ploidy {high - low}" if high > low else "are not allele counts"
+        raise ValueError(f"{purpose} needs diploid genotypes, but these {found}.")
+    packed = np.empty((matrix.shape[1], -(-matrix.shape[0] // 4)), np.uint8)
+
+    def call(columns: np.ndarray) -> None:
+        dosages = (matrix.values(columns) - low) * (2 / (high - low))
+        calls = np.rint(dosages)
+        calls[np.abs(dosages - calls) > threshold + 1e-9] = np.nan
+        block = pack(calls.T)
+        assert block is not None
+        packed[columns] = block.packed
+
+    run_parallel(call, matrix.column_blocks())
+    return PackedMatrix(packed, matrix.shape[0])
