@@ -15,6 +15,7 @@ from skgwas.cli._study import Study, numeric_trait
 from skgwas.cli._traits import Analysis, Output, Panel, TraitJob, for_each_trait
 from skgwas.io import write_table
 from skgwas.mixed_model import TRANSFORMS, attach_background, design_of
+from skgwas.mixed_model._shared_norms import share_marker_norms
 
 _GENES_NAMED = 3
 _SSF = "summary_statistics.tsv"
@@ -67,6 +68,7 @@ def _analyse(settings: GwasSettings, genes: Annotation | None, job: TraitJob) ->
         y = TRANSFORMS[settings.transform](y)
     job.on_stage("kinship")
     X = attach_background(job.panel.X, y, method.kinship if job.kinship is None else job.kinship, settings.pcs)
+    share_marker_norms(X, job.n_alike)
     findings = method.find_loci(X, y, settings.significance, job.on_stage)
 
     job.on_stage("writing")
@@ -118,10 +120,6 @@ def run_gwas(
     if settings.method == "ensemble":
         return for_each_trait(study, _ensemble(settings, files), output)
     genes = Annotation.load(files, markers)
-    covariates = [] if study.covariates is None else [str(name) for name in study.covariates]
-    methods = methods_text(
-        settings.method, settings.significance, settings.transform, settings.pcs, settings.maf, covariates
-    )
-    methods += "" if genes is None else genes.methods
+    methods = methods_text(settings, study) + ("" if genes is None else genes.methods)
     run, overview = partial(_analyse, settings, genes), partial(draw_overview, markers)
     return for_each_trait(study, Analysis(run, FILES, settings.maf, numeric_trait, methods, TABLES, overview), output)

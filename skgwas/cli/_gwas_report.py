@@ -2,12 +2,18 @@
 
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from skgwas import plot
+from skgwas.association import METHODS
+from skgwas.cli._study import Study
 from skgwas.cli._traits import TraitJob
+
+if TYPE_CHECKING:
+    from skgwas.cli._gwas import GwasSettings
 
 _LOCI_DRAWN, _TRAITS_DRAWN = 5, 60
 _MARKERS_IN_VIEW = 10
@@ -22,7 +28,6 @@ _METHODS = {
     "ilsbl": "ILSBL, in which the lasso screens the markers and sparse Bayesian learning estimates their effects",
     "embbi": "emBBI, in which screened markers are fitted by BayesB through expectation-maximisation",
     "fastmremma": "FASTmrEMMA, in which markers that pass a scan are fitted together by empirical Bayes",
-    "scan": "a scan of one marker at a time",
 }
 _RULES = {
     "confirm": (
@@ -31,18 +36,25 @@ _RULES = {
     ),
     "paper": "Loci were reported by the method's published rule, which holds no error rate.",
 }
+_KINSHIPS = {"vanraden": "VanRaden's kinship", "ibs": "a kinship by identity by state"}
+_SCAN = "Each marker was tested alone, and those that passed Bonferroni's threshold at 0.05 were thinned by LD."
 _TRANSFORMS = {None: "", "rank": " was turned into normal scores and", "boxcox": " was Box-Cox transformed and"}
 
 
-def methods_text(method: str, significance: str, transform: str | None, pcs: int, maf: float, fixed: list[str]) -> str:
-    effects = ", ".join(["an intercept", *fixed, *([f"{pcs} principal components"] if pcs else [])])
+def methods_text(settings: "GwasSettings", study: Study) -> str:
+    fixed = ["an intercept", *([] if study.covariates is None else map(str, study.covariates))]
+    fixed += [f"{settings.pcs} principal components"] if settings.pcs else []
+    kinship = _KINSHIPS[METHODS[settings.method].kinship] if study.kinship is None else "the supplied kinship"
+    search = _SCAN
+    if settings.method != "scan":
+        search = f"Candidates came from {_METHODS[settings.method]}. {_RULES[settings.significance]}"
     return (
-        f"Each trait{_TRANSFORMS[transform]} was analysed in the samples that have it and every covariate, with the "
-        f"markers whose minor allele frequency there is {maf:g} or more. Missing calls took the marker's mean. The "
-        f"model had a polygenic term, whose variance was estimated by REML, and as fixed effects {effects}. "
-        f"Candidates came from {_METHODS.get(method, method)}. {_RULES[significance]} Effects are per copy of the "
-        "effect allele. A locus's 95% credible set holds the likeliest of the markers within 250 kb, given the other "
-        "loci; its proxies have an r\u00b2 of 0.8 or more with it; and its interval spans both."
+        f"Each trait{_TRANSFORMS[settings.transform]} was analysed in the samples that have it and every covariate, "
+        f"with the markers whose minor allele frequency there is {settings.maf:g} or more. Missing calls took the "
+        f"marker's mean. The model had a polygenic term with {kinship}, whose variance was estimated by REML, and as "
+        f"fixed effects {', '.join(fixed)}. {search} Effects are per copy of the effect allele. A locus's 95% "
+        "credible set holds the likeliest of the markers within 250 kb, given the other loci; its proxies have an "
+        "r\u00b2 of 0.8 or more with it; and its interval spans both."
     )
 
 

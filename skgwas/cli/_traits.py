@@ -64,7 +64,8 @@ class Panel:
 class TraitJob:
     """What an analysis is given. It writes its files to `folder`, and calls `on_stage` as it goes.
 
-    What it adds to `facts` goes in the report, beside the trait and in the overview.
+    What it adds to `facts` goes in the report, beside the trait and in the overview. `n_alike` counts the
+    study's traits that have these samples, finished or not, so that resuming changes no result.
     """
 
     name: str
@@ -75,6 +76,7 @@ class TraitJob:
     plots: bool
     on_stage: Callable[[str], None]
     facts: dict[str, str] = field(default_factory=dict)
+    n_alike: int = 1
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,7 @@ class _Batch(Generic[Result]):
     analysis: Analysis[Result]
     folders: dict[str, Path]
     replaceable: set[str]
+    n_alike: dict[str, int]
     plots: bool
     key: str
 
@@ -138,7 +141,9 @@ class _Batch(Generic[Result]):
         name, files = summary.name, (SUMMARY, *self.analysis.files)
         summary.facts.update(Samples=f"{len(y):,}", Markers=f"{len(panel.kept):,}")
         with atomic_directory(self.folders[name], name in self.replaceable, files) as folder:
-            job = TraitJob(name, panel, y, self.study.kinship, folder, self.plots, on_stage, summary.facts)
+            job = TraitJob(
+                name, panel, y, self.study.kinship, folder, self.plots, on_stage, summary.facts, self.n_alike[name]
+            )
             result, summary.text = self.analysis.run(job)
             summary.save(folder)
         return result
@@ -191,12 +196,12 @@ def _replaceable(folders: dict[str, Path], overwrite: bool, resuming: bool) -> s
     return set(used)
 
 
-def _by_samples(traits: pd.DataFrame) -> list[str]:
-    """Traits with the same samples run in a row, and so share one kinship and its decomposition."""
+def _by_samples(traits: pd.DataFrame) -> dict[str, int]:
+    """How many traits have each one's samples. Those come in a row, and so share a kinship and its decomposition."""
     groups: dict[bytes, list[str]] = {}
     for name, trait in traits.items():
         groups.setdefault(trait.isna().to_numpy().tobytes(), []).append(name)
-    return [name for group in groups.values() for name in group]
+    return {name: len(group) for group in groups.values() for name in group}
 
 
 def for_each_trait(study: Study, analysis: Analysis[Result], output: Output) -> dict[str, Result]:
@@ -208,7 +213,8 @@ def for_each_trait(study: Study, analysis: Analysis[Result], output: Output) -> 
     out, folders, notes = output.out, _folders(study.traits.columns, output.out), transcript()
     record = RunRecord.of_this_command(folders, output.overwrite)
     summaries = record.resume(out) if output.resume else {}
-    names = [name for name in _by_samples(study.traits) if name not in summaries]
+    n_alike = _by_samples(study.traits)
+    names = [name for name in n_alike if name not in summaries]
     pending = {name: folders[name].absolute() if output.jobs > 1 else folders[name] for name in names}
     replaceable = _replaceable(pending, record.overwrite, output.resume and (out / RECORD).exists())
     record.begin(out)
@@ -216,7 +222,8 @@ def for_each_trait(study: Study, analysis: Analysis[Result], output: Output) -> 
         remove_partial_results(out)
         note(f"Resuming: {len(summaries)} of {len(folders)} traits are done already")
 
-    batch = _Batch(study, replace(analysis, overview=None), pending, replaceable, not output.no_plots, record.key)
+    task = replace(analysis, overview=None)  # which workers need not be sent
+    batch = _Batch(study, task, pending, replaceable, n_alike, not output.no_plots, record.key)
     results = {}
     with progress(len(folders), "trait") as update:
         if min(output.jobs, len(names)) > 1:

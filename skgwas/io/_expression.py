@@ -3,11 +3,11 @@
 import logging
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from skgwas.genotypes import examples
-from skgwas.io._table import MISSING, open_table
+from skgwas.io._numbers import typed_columns
+from skgwas.io._table import MISSING, is_value, open_table
 from skgwas.io._text import FilePath
 
 logger = logging.getLogger(__name__)
@@ -28,17 +28,14 @@ def read_expression(path: FilePath) -> pd.DataFrame:
         raise ValueError(
             f"{path}: more than one column is named {examples(cells.columns[cells.columns.duplicated()])}."
         )
-    values = cells.mask(cells.isin(MISSING))
-    text = {}
-    for name, column in values.items():
-        numbers = pd.to_numeric(column, errors="coerce")
-        bad = column[column.notna() & ~np.isfinite(numbers)]
-        if 2 * len(bad) >= column.count():
-            text[name] = bad
-        elif len(bad):
-            raise ValueError(f"{path}, line {bad.index[0]}: {bad.iloc[0]!r} in {name!r} is not a number.")
-    if len(text) == values.shape[1]:
+    values = typed_columns(cells.mask(cells.isin(MISSING)), table.separator, path)
+    text = values.select_dtypes(exclude="float")
+    for name, column in text.items():
+        words = column.dropna()[lambda cells: ~cells.map(is_value)]
+        if 0 < 2 * len(words) < column.count():
+            raise ValueError(f"{path}, line {words.index[0]}: {words.iloc[0]!r} in {name!r} is not a number.")
+    if text.shape[1] == values.shape[1]:
         raise ValueError(f"{path} needs a column of genes and then a column of numbers for each tissue.")
-    if text:
-        logger.info("%s: columns without numbers are left out: %s", path, examples(list(text), 8))
-    return values.drop(columns=list(text)).astype(np.float64).set_axis(genes)
+    if text.shape[1]:
+        logger.info("%s: columns without numbers are left out: %s", path, examples(text.columns, 8))
+    return values.drop(columns=text.columns).set_axis(genes)

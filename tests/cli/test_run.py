@@ -12,7 +12,7 @@ from skgwas.cli._main import cli
 from skgwas.mixed_model import _memory
 
 FILES = ["candidates.tsv", "loci.tsv", "manhattan.png", "markers.tsv", "qq.png"]
-PRESETS = {"ilsbl": skgwas.ILSBL}
+PRESETS = {"ilsbl": skgwas.ILSBL, "embbi": skgwas.EMBBI, "fastmremma": skgwas.FASTmrEMMA}
 
 
 @pytest.fixture
@@ -61,6 +61,22 @@ def test_results_equal_the_estimators(panel, folder, method):
     assert read("out/height/candidates.tsv")["marker"].tolist() == model.candidates_["marker"].tolist()
     assert markers["skipped"].isna().tolist() == selector.get_support().tolist()
     assert_allclose(markers["p_value"].dropna(), model.scan_["p_value"], rtol=1e-5)
+
+
+def test_the_scan_writes_summary_statistics_on_request(folder):
+    assert run("--trait", "height", "--method", "scan", "--ssf").exit_code == 0
+    statistics, markers = read("out/height/summary_statistics.tsv"), read("out/height/markers.tsv")
+    assert_allclose(statistics["p_value"], markers["p_value"].dropna(), rtol=1e-6)
+    assert "Bonferroni" in (folder / "out/report.html").read_text(encoding="utf-8")
+
+
+def test_the_ensemble_gets_the_same_report(folder):
+    assert "cannot use --ssf" in run("--method", "ensemble", "--ssf").stderr
+    assert run("--trait", "height", "--method", "ensemble", "--transform", "rank").exit_code == 0
+    assert abs(read("out/height/predictions.tsv")["observed"].median()) < 1e-6
+    page = (folder / "out/report.html").read_text(encoding="utf-8")
+    assert page.count("<img") == 2
+    assert f"<td>{read('out/height/importances.tsv')['marker'][0]}</td>" in page
 
 
 def test_one_failing_trait_does_not_stop_the_others(folder):

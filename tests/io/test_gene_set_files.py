@@ -42,7 +42,7 @@ def test_an_ontology_follows_is_a_and_part_of_only(tmp_path):
 
 
 def test_expression_keeps_its_columns_of_numbers(tmp_path):
-    (path := tmp_path / "e.csv").write_text("gene,about,leaf,root\n007,kinase,1.5,NA\ng2,pump,2,3\n")
+    (path := tmp_path / "e.csv").write_text("gene;about;leaf;root\n007;kinase;1,5;NA\ng2;pump;2;3\n")
     assert read_expression(path).fillna(-1).to_dict("index") == {
         "007": {"leaf": 1.5, "root": -1},
         "g2": {"leaf": 2, "root": 3},
