@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from skgwas._kernels import blocks, run_parallel
+from skgwas.linear_model._dual_newton import continue_in_dual
 from skgwas.linear_model._working_set import Penalty, StandardisedRows, WorkingSet
 from skgwas.mixed_model import Design
 
@@ -15,6 +16,7 @@ _STRIDE, _LONGEST_STRIDE = 5, 20  # alphas solved between two checks of every ma
 _PATH_TOLERANCE, _FINAL_TOLERANCE = 2e-8, 1e-13  # squared steps, relative to the trait's variance
 _TURN_STEPS, _TURN_RISE = 5, 1.005
 _FEW_MARKERS, _FEW_ENTRANTS = 256, 60
+_DUAL_FROM_SHARE = 0.5  # non-zero effects per sample, from which an elastic net is solved in the dual
 
 
 @dataclass(frozen=True)
@@ -128,8 +130,14 @@ def _fit_given_alpha(design: Design, y: np.ndarray, penalty: Penalty, alpha: flo
         # A concave penalty has local optima, so its solution is defined by the path that leads to it.
         ratio, stride = (0.97, _STRIDE) if np.isfinite(penalty.limit) else (0.75, 1)
         alphas = np.geomspace(solver.alpha_max, alpha, 2 + int(np.log(alpha / solver.alpha_max) / np.log(ratio)))
+        full, has_dual = solver.fits[0], penalty.l1_ratio < 1 and not np.isfinite(penalty.limit)
         for cut in blocks(len(alphas) - 2, stride):
             solver.advance(alphas[1:][cut], _PATH_TOLERANCE)
+            if has_dual and np.count_nonzero(full.effects) > _DUAL_FROM_SHARE * len(y):
+                start = np.bincount(full.members, full.effects, design.n_markers)
+                effects, has_dual = continue_in_dual(design, y, penalty, start, alphas[cut.stop], alpha), False
+                if effects is not None:
+                    return PathFit(effects, alpha, penalty.l1_ratio, np.array([alpha]), np.zeros(0))
     return PathFit(
         solver.finish(alpha, solver.fits[0].effects), alpha, penalty.l1_ratio, np.array([alpha]), np.zeros(0)
     )

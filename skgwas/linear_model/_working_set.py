@@ -43,6 +43,16 @@ class StandardisedRows:
         return np.array([self._rows[column] for column in columns.tolist()])
 
 
+def _appended(rows: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Both sets of rows, at the head of a buffer with room to spare, so that most calls copy only `new`."""
+    size, buffer = len(rows) + len(new), rows.base
+    if buffer is None or len(buffer) < size:
+        buffer = np.empty((2 * size, rows.shape[1]))
+        buffer[: len(rows)] = rows
+    buffer[len(rows) : size] = new
+    return buffer[:size]
+
+
 class WorkingSet:
     """The problem restricted to the markers `members`, fitted on the samples outside `held_out`."""
 
@@ -76,13 +86,15 @@ class WorkingSet:
         self.effects = np.concatenate([self.effects, np.zeros(len(columns))])
         self._curvatures = np.concatenate([self._curvatures, curvatures * (squares > 1e-12)])
         self._products = np.concatenate([self._products, training @ self._y])
-        self._held_rows = np.vstack([self._held_rows, rows.take(self._held_out, axis=1) - means])
-        self._rows = np.vstack([self._rows, training])
+        self._held_rows = _appended(self._held_rows, rows.take(self._held_out, axis=1) - means)
+        self._rows = _appended(self._rows, training)
         if self._gram is None or len(self.members) > 2 * len(self._y):
             self._gram = None
         else:
-            cross = training @ self._rows.T
-            self._gram = np.vstack([np.hstack([self._gram, cross[:, :n_old].T]), cross])
+            gram = np.empty((len(self.members), len(self.members)))
+            np.matmul(training, self._rows.T, out=gram[n_old:])
+            gram[:n_old, :n_old], gram[:n_old, n_old:] = self._gram, gram[n_old:, :n_old].T
+            self._gram = gram
 
     def solve(self, alphas: np.ndarray, tolerance: float) -> np.ndarray:
         """The effects at each alpha in turn, starting from `effects`, which stay as they are."""
