@@ -37,16 +37,18 @@ def _write_descriptions(X: Genotypes, samples: np.ndarray, markers: np.ndarray, 
 
 
 def _draw(X: Genotypes, folder: Path) -> None:
-    plot.save_figure(folder / "marker_density.png", partial(plot.marker_density, X), (8, 4.5))
-    plot.save_figure(folder / "allele_frequencies.png", partial(plot.allele_frequencies, X), (5, 3.6))
-    plot.save_figure(folder / "missingness.png", partial(plot.missingness, X), (5, 3.6))
+    plot.save_figure(folder / "marker_density.png", partial(plot.marker_density, X, None), (8, 4.5))
+    plot.save_figure(folder / "allele_frequencies.png", partial(plot.allele_frequencies, X, None), (5, 3.6))
+    plot.save_figure(folder / "missingness.png", partial(plot.missingness, X, None), (5, 3.6))
     try:
         kinship = mixed_model.kinship(X)
-        plot.save_figure(folder / "principal_components.png", partial(plot.principal_components, kinship), (4.6, 4.2))
+        plot.save_figure(
+            folder / "principal_components.png", partial(plot.principal_components, kinship, None), (4.6, 4.2)
+        )
     except (ValueError, MemoryError) as error:  # the filtered files are still wanted
         note(f"The principal components and the kinship are not drawn. {describe_error(error)}")
     else:
-        plot.save_figure(folder / "kinship.png", partial(plot.kinship_heatmap, kinship), (5.2, 4.4))
+        plot.save_figure(folder / "kinship.png", partial(plot.kinship_heatmap, kinship, None), (5.2, 4.4))
 
 
 def run_qc(X: Genotypes, limits: QualityLimits, hard_call_threshold: float, output: Output) -> None:

@@ -136,16 +136,28 @@ def _traits(inputs: Inputs, records: pd.DataFrame, factors: list[str], samples: 
     return means.join(pd.DataFrame(faulty)) if faulty else means
 
 
+def _require_real_levels(covariate: pd.Series, path: Path) -> None:
+    """Dummy coding would hide a stray word among numbers, or one level typed in two ways."""
+    levels = covariate.dropna().drop_duplicates()
+    numbers = pd.to_numeric(levels, errors="coerce")
+    words, place = levels[numbers.isna()], f"The covariate {covariate.name!r} in {path}"
+    measured = 5 * len(words) < len(levels) or (numbers.dropna() % 1 != 0).any() or not words.str.match(r"\w").all()
+    if 0 < len(words) < len(levels) and measured:
+        raise ValueError(
+            f"{place} has numbers, but {words.iloc[0]!r} for sample {words.index[0]!r}. "
+            "If that stands for a missing value, name it with --missing."
+        )
+    # Short codes that differ in case, such as Aa and AA, are meant to.
+    spellings = words[words.str.len() > 3].str.normalize("NFKC").str.lower().str.rstrip(".")
+    if len(twice := spellings[spellings.duplicated()]):
+        alike = words[words.str.len() > 3][(spellings == twice.iloc[0]).to_numpy()]
+        raise ValueError(f"{place} has the levels {examples(alike)}. Spell them alike, or tell them apart by more.")
+
+
 def _usable_covariates(inputs: Inputs, table: pd.DataFrame, path: Path, samples: pd.Index) -> pd.DataFrame:
     require_shared_samples(samples, table.index, "the covariates")
     for name in table.select_dtypes(exclude="number"):
-        levels = table[name].dropna().drop_duplicates()
-        words = levels[pd.to_numeric(levels, errors="coerce").isna()]
-        if 0 < 5 * len(words) < len(levels):  # dummy-coding these numbers would hide the slip
-            raise ValueError(
-                f"The covariate {name!r} in {path} has numbers, but {words.iloc[0]!r} for sample {words.index[0]!r}. "
-                "If that stands for a missing value, name it with --missing."
-            )
+        _require_real_levels(table[name], path)
     table = table[is_among(table.index, samples)]
     reduced = _one_row_each(table, samples, path, inputs.replicates, [])
     if lost := [name for name in table if name not in reduced]:
@@ -204,6 +216,11 @@ def load_study(inputs: Inputs) -> Study:
     names = _trait_names(inputs, phenotypes, [*factors, *([] if covariates is None else covariates)])
     if both := set(names) & set(factors):
         raise ValueError(f"{min(both)!r} cannot be both a trait and a factor.")
+    if doubtful := [name for name in names if name in phenotypes.attrs.get("zero_may_be_missing", ())]:
+        raise ValueError(
+            f"{doubtful[0]!r} in {inputs.phenotypes} holds 0, 1 and 2. Pass --missing 0 if these are PLINK's codes for "
+            "unknown, control and case, or --missing none --missing -9 if they are scores."
+        )
     traits = _traits(inputs, phenotypes[names + factors], factors, samples)[names]
     if (kinship := _kinship(inputs, samples)) is not None:
         traits = traits[is_among(traits.index, kinship.index) | ~is_among(traits.index, samples)]

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import tempfile
+import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
@@ -72,7 +73,8 @@ def _read_columns(path: Path, names: list[str]) -> pd.DataFrame:
 
 def read_fam(path: Path) -> pd.DataFrame:
     table = _read_columns(path, _FAM)
-    return table.set_axis(table.index + 1)
+    ids = {name: [unicodedata.normalize("NFC", cell) for cell in table[name].tolist()] for name in _FAM[:2]}
+    return table.assign(**ids).set_axis(table.index + 1)
 
 
 def _read_samples(fam: Path) -> pd.Index:

@@ -79,7 +79,7 @@ class Collector:
     """Gathers the calls and the descriptions of markers as a file is read."""
 
     def __init__(self, path: Path, samples: Iterable[str], progress: Progress | None) -> None:
-        self.path, self.samples = path, pd.Index(samples, dtype="str", name="sample")
+        self.path, self.samples = path, pd.Index(samples, dtype="str", name="sample").str.normalize("NFC")
         if self.samples.empty:
             raise ValueError(f"{path} holds no genotypes: it has no samples.")
         require_unique(self.samples, str(path))

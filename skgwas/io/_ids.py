@@ -3,12 +3,7 @@
 import pandas as pd
 
 from skgwas.genotypes import is_among
-from skgwas.io._table import is_value, name_key
-
-ID_NAMES = (
-    *("iid", "id", "sampleid", "sample", "samples", "taxa", "taxon", "line", "lineid", "accession", "accessionid"),
-    *("ecotypeid", "genotype", "gid", "individual", "ind", "strain", "variety", "cultivar", "subject", "name"),
-)
+from skgwas.io._table import ID_NAMES, is_value, name_key
 
 
 def plink_ids(family: pd.Series, individual: pd.Series, samples: pd.Index | None = None) -> pd.Index:

@@ -46,36 +46,42 @@ def _read_unlabelled(path: Path, size: int) -> np.ndarray:
     return _square(np.concatenate([np.empty(0), *rows]), size, path)
 
 
-def _read_labelled(path: Path) -> pd.DataFrame:
-    header: list[str] = []
-    labels: list[str] = []
-    rows: list[np.ndarray] = []
-    first = None
+def _first_row_and_rest(path: Path) -> tuple[Row, list[str], list[np.ndarray]]:
+    """The row that is a header, a title or data, and the first cell and the numbers of each later row."""
+    first, labels, rows = None, [], list[np.ndarray]()
     for row in split_lines(path, *open_lines(path)):
         cells = row.cells[: row.extent]
         if not rows and (len(cells) == 1 or cells[0].startswith("##")):
             continue  # a title, or the number of samples
-        if not rows and not all(map(is_value, cells[1:])):
-            header = cells
+        # Only R's header is shorter than the row below it, and then by one cell.
+        if first is None or (not rows and len(cells) > len(first.cells) + all(map(is_value, cells[1:]))):
+            first = Row(row.line, cells)
             continue
-        if rows and len(rows) == 1 and len(cells) == len(rows[0]) + 2 and first:
-            header, labels, rows = first, [], []  # numeric IDs, with no name above the row names
         if rows and len(cells) != len(rows[0]) + 1:
             raise ValueError(f"{path}, line {row.line}: there are {len(cells):,} cells, not {len(rows[0]) + 1:,}.")
-        first = first or cells
         labels.append(cells[0])
         rows.append(numbers_in(Row(row.line, cells[1:]), path))
-    if not rows:
+    if first is None or not rows:
         raise ValueError(f"{path} holds no matrix of numbers.")
+    return first, labels, rows
+
+
+def _read_labelled(path: Path) -> pd.DataFrame:
+    (line, header), labels, rows = _first_row_and_rest(path)
     size = len(rows[0])
-    if first and len(rows) == size + 1 and first[1:] == labels[1:]:
-        header, labels, rows = first, labels[1:], rows[1:]  # numeric IDs
-    elif len(rows) == size + 1 and all(is_value(label) and label not in MISSING for label in labels):
-        if len(header) != size + 1:
+    if len(header) == size + 1:
+        if len(rows) == size - 1:
+            labels, rows, header = [header[0], *labels], [numbers_in(Row(line, header[1:]), path), *rows], []
+        elif len(rows) == size + 1:
+            labels, rows, size = (
+                header,
+                list(np.column_stack([numbers_in(Row(line + 1, labels), path), rows])),
+                size + 1,
+            )
+        elif len(rows) == size and is_value(header[0]) and header[0] not in MISSING:
             raise ValueError(f"{path} has no sample IDs. Put them in a first column, or one to a line in {path}.id.")
-        return pd.DataFrame(np.column_stack([numbers_in(Row(1, labels), path), rows]), header, header)
     if len(rows) != size:
-        raise ValueError(f"{path} is not square: it has {len(rows):,} rows of {size:,} numbers.")
+        raise ValueError(f"{path} is not square: below line {line} it has {len(rows):,} rows of {size:,} numbers.")
     index, columns = pd.Index(labels, dtype="str"), pd.Index(header[-size:], dtype="str")
     require_unique(index, str(path))
     if len(columns) == size and is_among(index, columns).all():

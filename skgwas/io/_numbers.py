@@ -1,6 +1,7 @@
 """Columns of numbers as people and spreadsheets write them."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ _STYLES = {
 
 
 def _tidy(cell: str) -> str:
-    return _SPACING.sub("", cell.replace("\u2212", "-"))
+    return _SPACING.sub("", unicodedata.normalize("NFKC", cell).replace("\u2212", "-"))
 
 
 def _marks(cells: list[str]) -> set[str]:

@@ -13,7 +13,7 @@ from skgwas.genotypes import LARGEST_DOSAGE, Genotypes, MatrixBuilder, require_u
 from skgwas.io._collector import Collector, Progress, as_buffer
 from skgwas.io._ids import plink_ids
 from skgwas.io._rows import Row
-from skgwas.io._table import MISSING, is_value, numbers_in
+from skgwas.io._table import MISSING, Table, is_value, numbers_in
 from skgwas.io._wide import Layout
 
 logger = logging.getLogger(__name__)
@@ -48,11 +48,15 @@ class _Coding:
         if self.high > 2:
             self.levels.update(np.unique(np.ceil(values[values > 2])).astype(int).tolist())
 
-    def dosage_range(self) -> tuple[int, int]:
+    def dosage_range(self, builder: MatrixBuilder, table: Table) -> tuple[int, int]:
         if self.low < 0 and self.high <= 1:
             return -1, 1
         if self.low >= 0 and self.high <= 2.01:
-            return (0, 1) if self.high == 1 else (0, 2)
+            if self.high > 1:
+                return 0, 2
+            # Diploids with this many heterozygotes would have homozygotes too. TASSEL's values are probabilities.
+            expected = builder.n_samples * (builder.finish().statistics.mean ** 2).sum() / 4
+            return (0, 1) if expected > 10 or table.header.cells[0].startswith("<") else (0, 2)
         ploidy = int(np.ceil(self.high))
         # A lone 3, 5 or 9 beside 0, 1 and 2 is how several programs write a missing call.
         if self.low >= 0 and ("none" in self.missing or (ploidy % 2 == 0 and len(self.levels) == ploidy - 2)):
@@ -84,7 +88,7 @@ def _read_marker_lines(layout: Layout, coding: _Coding, progress: Progress | Non
         first = collector.builder.n_markers
         collector.builder.add(values)
         collector.describe(layout.describe(row.line, row.cells, number) for number, row in enumerate(rows, first))
-    return collector.finish(coding.dosage_range())
+    return collector.finish(coding.dosage_range(collector.builder, layout.table))
 
 
 def _read_sample_lines(layout: Layout, coding: _Coding, progress: Progress | None) -> Genotypes:
@@ -105,12 +109,13 @@ def _read_sample_lines(layout: Layout, coding: _Coding, progress: Progress | Non
             r"(?P<marker>.*)_(?P<effect_allele>[^_(]+)(?:\(/(?P<other_allele>.*)\))?$"
         )
         markers = parts.fillna(markers)
-    return Genotypes(builder.transposed().finish(coding.dosage_range()), samples, markers)
+    builder = builder.transposed()
+    return Genotypes(builder.finish(coding.dosage_range(builder, layout.table)), samples, markers)
 
 
 def read_numbers(layout: Layout, missing: list[str], progress: Progress | None) -> Genotypes:
     coding = _Coding(layout.table.path, missing)
     X = (_read_marker_lines if layout.fields else _read_sample_lines)(layout, coding, progress)
-    if X.matrix.dosage_range != (0, 2):
-        logger.info("%s: the values are taken to run from %d to %d", coding.path, *coding.dosage_range())
+    if (extent := X.matrix.dosage_range or (0, 2)) != (0, 2):
+        logger.info("%s: the values are taken to run from %d to %d", coding.path, *extent)
     return X

@@ -10,9 +10,9 @@ import pandas as pd
 
 from skgwas.genotypes import examples, is_among
 from skgwas.io._bed import read_fam
-from skgwas.io._ids import ID_NAMES, has_row_numbers, plink_ids
+from skgwas.io._ids import has_row_numbers, plink_ids
 from skgwas.io._numbers import typed_columns
-from skgwas.io._table import MISSING, Table, find_column, is_value, missing_codes, name_key, open_table
+from skgwas.io._table import ID_NAMES, MISSING, Table, find_column, is_value, missing_codes, name_key, open_table
 from skgwas.io._text import FilePath
 
 logger = logging.getLogger(__name__)
@@ -68,19 +68,17 @@ def _labelled_cells(table: Table, samples: pd.Index | None) -> pd.DataFrame:
 
 
 def _id_column(cells: pd.DataFrame, samples: pd.Index | None, is_long: bool) -> str:
-    names = list(cells)
-    named = find_column(names, ID_NAMES)
-    default = names[named if named is not None and (is_long or name_key(names[0]) not in ID_NAMES) else 0]
+    """The column of IDs that matches the most `samples`. Counts and scores can look like numeric IDs, so a
+    column of numbers has to come first or be named as IDs."""
+    first, names = cells.columns[0], list(cells)
+    named = [name for name in names if name_key(name) in ID_NAMES]
+    text = [name for name in names[:20] if not all(map(is_value, cells[name].iloc[:50]))]
     if samples is None:
-        return default if is_long else names[0]
-    shared = {name: is_among(pd.Index(cells[name].unique(), dtype="str"), samples).sum() for name in names[:20]}
-    # Counts and scores can look like numeric IDs, so a column of numbers has to be named as IDs.
-    eligible = [
-        name
-        for name in shared
-        if name in (default, names[0]) or name_key(name).endswith("id") or not cells[name].map(is_value).all()
-    ]
-    return default if shared.get(default) else max(eligible, key=shared.__getitem__)
+        return next((name for name in named if is_long or (name in text and first not in text)), first)
+    named += [name for name in names if re.search(r"(ID|[\W_][Ii]d)$", name)]
+    candidates = dict.fromkeys([*named, first, *text])
+    shared = {name: is_among(pd.Index(cells[name].unique(), dtype="str"), samples).sum() for name in candidates}
+    return max(shared, key=shared.__getitem__) if any(shared.values()) else first
 
 
 def _split_ids(
@@ -110,10 +108,18 @@ def _column_roles(table: Table, names: pd.Index, is_plink: bool) -> dict[str, st
     return {name: kind for name, kind in roles.items() if kind in ("factor", "covariate")}
 
 
-def _apply_codes(table: pd.DataFrame, codes: list[float], check: bool, path: Path) -> pd.DataFrame:
+def _is_status(column: pd.Series) -> bool:
+    """Whether PLINK would read 1 as a control, 2 as a case and 0 as unknown."""
+    return bool((column == 2).any() and column.dropna().isin([0, 1, 2]).all())
+
+
+def _apply_codes(table: pd.DataFrame, codes: list[float], check: bool, is_plink: bool, path: Path) -> pd.DataFrame:
     for name in table.select_dtypes("float"):
         values = table[name].to_numpy()
-        if (coded := np.isin(values, codes)).any():
+        coded = np.isin(values, codes)
+        if is_plink and 0 in codes and not _is_status(table[name].mask(coded)):
+            coded &= values != 0
+        if coded.any():
             logger.info("%s: %d values of %r are codes for missing", path, coded.sum(), name)
             table[name] = values = np.where(coded, np.nan, values)
         for code, least in _SUSPECT_CODES.items() if check and (values <= -9).any() else ():
@@ -138,8 +144,8 @@ def _read_fam_phenotype(path: Path, samples: pd.Index | None) -> pd.DataFrame:
     cells = fam[["phenotype", "sex"]].astype(object)
     table = typed_columns(cells.mask(cells.isin(MISSING)), "\t", path).replace(-9, np.nan)
     for name, column in table.items():
-        if name == "sex" or column.dropna().isin([0, 1, 2]).all() and (column == 2).any():  # noqa: RUF021
-            table[name] = column.replace(0, np.nan)  # 1 is a control, 2 a case and 0 unknown
+        if name == "sex" or _is_status(column):
+            table[name] = column.replace(0, np.nan)
     table.attrs["roles"] = {"sex": "covariate"}
     return table.set_axis(plink_ids(fam["family"], fam["individual"], samples))
 
@@ -169,6 +175,8 @@ def read_phenotypes(
     DataFrame indexed by sample ID, as text
         Columns of numbers are floats and others text. Replicated records keep their rows: see `line_means`.
         `attrs["roles"]` maps the columns that the file marks as "factor" or "covariate" to that word.
+        `attrs["zero_may_be_missing"]` lists the columns of a PLINK file that hold 0, 1 and 2. PLINK takes
+        their 0 for a missing case status, and so does `missing=0`, which in such a file spares other columns.
     """
     path = Path(path).expanduser()
     if path.suffix == ".fam":
@@ -197,12 +205,18 @@ def read_phenotypes(
     absent = MISSING | {code for code in codes if not is_value(code)}
     values = cells.mask(np.frompyfunc(absent.__contains__, 1, 1)(cells.to_numpy()).astype(bool))
     table = typed_columns(values, source.separator, path)
-    table = _apply_codes(table, [float(code) for code in codes if code not in absent], check, path)
+    table = _apply_codes(table, [float(code) for code in codes if code not in absent], check, is_plink, path)
     for name in table.select_dtypes(exclude="float"):
         table[name] = table[name].mask(table[name].isin(codes))
     table = table.set_axis(ids)
     if is_long and trait_at is not None and value_at:
         return _widen(table, cells[names[trait_at]].to_numpy(), names[value_at])
+    if (
+        is_plink
+        and check
+        and (doubtful := [name for name in table if _is_status(table[name]) and (table[name] == 0).any()])
+    ):
+        table.attrs["zero_may_be_missing"] = doubtful
     if roles:
         table.attrs["roles"] = roles
     return table

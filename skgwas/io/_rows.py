@@ -3,6 +3,7 @@
 import csv
 import logging
 import re
+import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -83,7 +84,7 @@ def is_spreadsheet(path: Path) -> bool:
 def _cell_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return "" if value is None else " ".join(str(value).split())
+    return "" if value is None else unicodedata.normalize("NFC", " ".join(str(value).split()))
 
 
 def _spreadsheet_rows(path: Path) -> list[Row]:

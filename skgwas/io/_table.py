@@ -16,6 +16,10 @@ from skgwas.io._text import FilePath
 logger = logging.getLogger(__name__)
 
 MISSING = frozenset({"", ".", "NA", "na", "NaN", "nan", "NAN", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null"})
+ID_NAMES = (
+    *("iid", "id", "sampleid", "sample", "samples", "taxa", "taxon", "line", "lineid", "accession", "accessionid"),
+    *("ecotypeid", "genotype", "gid", "individual", "ind", "strain", "variety", "cultivar", "subject", "name"),
+)
 _NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _PLAIN_NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _SAMPLED_COLUMNS = 60
@@ -89,7 +93,8 @@ def _header_position(head: list[Row], separator: str) -> int:
     numeric = [k for k, cells in enumerate(filled) if k and 2 * sum(map(is_value, cells)) > len(cells)]
 
     def names_columns(row: Row) -> bool:
-        words = sum(not is_value(cell) for k, cell in enumerate(row.cells[:_SAMPLED_COLUMNS]) if k in numeric)
+        cells = [row.cells[k] for k in numeric if k < len(row.cells)]
+        words = sum(not is_value(cell) and any(map(str.isalpha, cell)) for cell in cells)
         return row.extent >= width - 1 and 2 * words > len(numeric)
 
     for position, row in enumerate(head[:-1]):
@@ -100,7 +105,8 @@ def _header_position(head: list[Row], separator: str) -> int:
             continue
         if [cell.lower() for cell in row.cells[:2]] in (["taxa", kind] for kind in ("data", "factor", "covariate")):
             continue  # TASSEL's row of column types
-        partial = row.extent != width or separator == SPACES or first.startswith("#")
+        spaced = separator == SPACES and name_key(first) not in ("fid", *ID_NAMES)
+        partial = row.extent != width or spaced or first.startswith("#")
         titles = head[position + 1 : position + (2 if names_columns(row) else 6)]
         if not (partial and any(map(names_columns, titles))):
             return position
@@ -119,6 +125,8 @@ def open_table(path: FilePath) -> Table:
         raise ValueError(f"{path} holds no table.")
     position = _header_position(head, separator)
     header, sample = head[position], head[position + 1 :]
+    if position and not head[0].cells[0].startswith(("<", "#")):
+        logger.info("%s: the table starts at line %d, and the text above it is skipped", path, header.line)
     names, longest = header.cells[: header.extent], max((row.extent for row in sample), default=0)
     full = [row for row in sample if not row.cells[0].startswith("#")]
     if longest == len(names) + 1 and all(len(row.cells) > len(header.cells) for row in full):

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from typing import Any
 
 FilePath = str | PathLike[str]
 GZIP, ZSTANDARD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLED_BYTES = 2**22
 
 
@@ -44,14 +46,17 @@ def text_encoding(path: Path) -> str:
         head = stream.read(_SAMPLED_BYTES)
         if rest := stream.readline(_SAMPLED_BYTES):
             head += rest[: len(rest) // 2 * 2]  # whole characters only
-    match = from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if match is None or "\0" in str(match):
-        raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Latin-1.")
-    return match.encoding.replace("utf_8", "utf_8_sig")
+    matches = from_bytes(head, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    # The library ranks by likeness to prose, which a table of numbers has none of.
+    possible = [name for name in _ENCODINGS for match in matches if name in match.could_be_from_charset]
+    if not possible or (b"\0" in head and possible[0] != "utf_16"):
+        raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Latin-1, or it holds NUL characters.")
+    return possible[0].replace("utf_8", "utf_8_sig")
 
 
 def read_lines(path: Path) -> Iterator[str]:
-    """The file's lines, each ending in a plain line feed."""
+    """The file's lines, each ending in a plain line feed, with accents composed."""
     encoding = text_encoding(path)
     with open_bytes(path) as stream:
-        yield from io.TextIOWrapper(stream, encoding)
+        for line in io.TextIOWrapper(stream, encoding):
+            yield unicodedata.normalize("NFC", line)

@@ -112,7 +112,7 @@ def _dosages(record: Any, n_alleles: int) -> tuple[np.ndarray, int]:
     if "DS" in record.FORMAT:
         given = record.format("DS")
         if given.dtype.kind not in "fi":  # not declared in the header
-            given = np.array([[np.nan if x in ".." else float(x) for x in str(cell).split(",")] for cell in given])
+            given = np.array([[np.nan if x in ("", ".") else float(x) for x in str(cell).split(",")] for cell in given])
         given = np.where(given < -1e9, np.nan, given).T
         if len(given) == n_alleles:
             if (given < -0.01).any() or (given > max(ploidy, 2) + 0.01).any():

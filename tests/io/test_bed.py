@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from skgwas import MixedModelRegressor, read_genotypes, write_bed
+from skgwas import Genotypes, MixedModelRegressor, read_genotypes, write_bed
 
 
 @pytest.fixture
@@ -48,3 +48,39 @@ def test_pickles_as_a_path_and_notices_a_change(panel, prefix):
     bim.write_text(bim.read_text().replace("m1\t", "other\t"))
     with pytest.raises(ValueError, match="has changed"):
         pickle.loads(pickled)
+
+
+def test_files_are_replaced_only_on_request_and_may_be_the_source(panel, prefix):
+    X = read_genotypes(prefix)
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        write_bed(X[:5], prefix)
+    write_bed(X[:, ::2], prefix, overwrite=True)
+    assert_array_equal(np.asarray(read_genotypes(prefix)), np.asarray(panel[0])[:, ::2])
+    assert len(list(prefix.parent.iterdir())) == 3
+
+
+def test_awkward_ids_survive(tmp_path):
+    ids = ["007", "NA", "A#1", "Col 0", "C\u00f3rdoba"]
+    write_bed(Genotypes(np.eye(5), ids), tmp_path / "a")
+    assert read_genotypes(tmp_path / "a").samples.tolist() == [name.replace(" ", "_") for name in ids]
+    with pytest.raises(ValueError, match="repeat"):
+        write_bed(Genotypes(np.eye(2), ["a b", "a_b"]), tmp_path / "b")
+    assert not list(tmp_path.glob("b.*"))
+
+
+def test_dosages_are_rounded_only_on_request(tmp_path):
+    X = Genotypes([[0.05], [1.4], [1.9], [np.nan]])
+    with pytest.raises(ValueError, match="3 of these dosages are not whole"):
+        write_bed(X, tmp_path / "a")
+    write_bed(X, tmp_path / "a", hard_call_threshold=0.1)
+    assert_array_equal(bed_reader.open_bed(tmp_path / "a.bed").read().ravel(), [0, np.nan, 2, np.nan])
+
+
+@pytest.mark.parametrize("gap", ["\t", " ", "  \t"])
+def test_odd_marker_lines(tmp_path, gap):
+    write_bed(Genotypes(np.eye(3)), tmp_path / "a")
+    lines = ["chr1H . 0 5000000000 A G", "0 . 0 -9 A G", "chr1H m#1 0 1e+05 A G"]
+    (tmp_path / "a.bim").write_text("".join(line.replace(" ", gap) + "\r\n" for line in lines))
+    markers = read_genotypes(tmp_path / "a").markers
+    assert markers["position"].tolist() == [5_000_000_000, -9, 100_000]
+    assert markers[["marker", "other_allele"]].iloc[2].tolist() == ["m#1", "G"]
