@@ -41,7 +41,7 @@ def _read_samples(path: Path) -> pd.Index:
         fam = read_fam(path)
         return plink_ids(fam["family"], fam["individual"])
     table = pd.DataFrame([row for _, row in _records(path, ["FID", "IID"], {"IID"})], columns=["FID", "IID"])
-    return plink_ids(table["FID"].fillna("0"), table["IID"])
+    return plink_ids(table["FID"].astype("str").fillna("0"), table["IID"])
 
 
 def read_pgen(prefix: Path, progress: Progress | None) -> Genotypes:
