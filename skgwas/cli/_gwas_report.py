@@ -23,7 +23,7 @@ FIGURE_FILES = (
     "distribution.png",
     *(f"locus{rank}_{kind}.png" for rank in range(1, _LOCI_DRAWN + 1) for kind in ("region", "effect")),
 )
-TABLES = {"loci.tsv": 100, "genes.tsv": 200, "enrichment.tsv": 10}
+TABLES = {"loci.tsv": 100, "genes.tsv": 200, "credible_sets.tsv": 10, "enrichment.tsv": 10}
 _METHODS = {
     "ilsbl": "ILSBL, in which the lasso screens the markers and sparse Bayesian learning estimates their effects",
     "embbi": "emBBI, in which screened markers are fitted by BayesB through expectation-maximisation",
@@ -73,7 +73,9 @@ def draw_trait(
     save(job.folder / "qq.png", partial(plot.qq, scan, job.name), (4.2, 4.2))
     save(job.folder / "distribution.png", partial(plot.trait_distribution, job.y, None), (4.2, 4.2))
     for rank, (column, locus) in enumerate(loci.nlargest(_LOCI_DRAWN, "neg_log_10_p_value").iterrows(), 1):
-        region = partial(plot.regional, X, scan, column, genes, _view(scan, locus, window), job.name)
+        # The dots are single-marker tests, in which a locus that others mask looks weak.
+        title = f"{job.name}: the locus is reported at p = {locus['p_value']:.1e}" if len(loci) > 1 else job.name
+        region = partial(plot.regional, X, scan, column, genes, _view(scan, locus, window), title)
         save(job.folder / f"locus{rank}_region.png", region, (7.5, 4.2))
         if X.matrix.dosage_range is not None:
             effect = partial(plot.genotype_effects, X, job.y, column, None)
@@ -99,6 +101,7 @@ def draw_overview(markers: pd.DataFrame, folders: dict[str, Path], target: Path)
     if len(folders) > 1 and (loci := _strongest(folders, "loci.tsv", 5 * _TRAITS_DRAWN)):
         draw = partial(plot.multi_manhattan, loci, None, markers, f"Loci of {len(loci)} of {len(folders)} traits")
         plot.save_figure(target / "loci.png", draw, (10, max(1.2 + 0.17 * len(loci), 3.6)), palette=True)
-    if sets := _strongest(folders, "enrichment.tsv", _TRAITS_DRAWN):
+    sets = _strongest(folders, "enrichment.tsv", _TRAITS_DRAWN)
+    if len(sets) > 1 or any(table["p_adjusted"].min() <= 0.05 for table in sets.values()):
         draw = partial(plot.enrichment_heatmap, sets, 25, "Gene sets near the loci")
-        plot.save_figure(target / "sets_of_genes.png", draw, heatmap_size(25, len(sets)))
+        plot.save_figure(target / "sets_of_genes.png", draw, (heatmap_size(25, len(sets))[0], 5.5))

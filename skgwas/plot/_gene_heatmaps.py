@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from skgwas.annotation import gene_labels
@@ -20,7 +21,8 @@ def _heatmap(table: pd.DataFrame, label: str, least_top: float, title: str | Non
     ax, values = prepare_axes(ax, heatmap_size(*table.shape), title), table.to_numpy(np.float64)
     known = values[np.isfinite(values)]
     limits = known.min(initial=0), known.max(initial=least_top)
-    image = ax.imshow(values, "cividis_r", aspect="auto", interpolation="nearest", clim=limits)
+    colours = colormaps["Blues"].with_extremes(bad="#F0D9B5")
+    image = ax.imshow(values, colours, aspect="auto", interpolation="nearest", clim=limits)
     for axis, labels, rotation in ((ax.xaxis, table.columns, 90), (ax.yaxis, table.index, 0)):
         step = -(-len(labels) // _MOST_LABELS)
         text = shortened(labels[::step], 48)

@@ -118,7 +118,7 @@ class Page(HTMLParser):
 
 def test_the_report_is_self_contained_and_names_stay_text(panel):
     X, y, truth = panel
-    pd.DataFrame({MARKUP: y, "run.json": y[::-1].to_numpy(), "flat": 1}).to_csv("odd.csv")
+    pd.DataFrame({MARKUP: y, "run.json": -y, "flat": 1}).to_csv("odd.csv")
     ids = "g" + X.markers["marker"]
     genes = X.markers.assign(gene=ids, start=X.markers["position"], end=X.markers["position"] + 5, name="<b>" + ids)
     genes[["gene", "chromosome", "start", "end", "name"]].to_csv("genes.csv", index=False)
