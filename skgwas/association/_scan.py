@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from skgwas.association._logistic_scan import logistic_scan
 from skgwas.association._tables import scan_table
 from skgwas.genotypes import Genotypes
 from skgwas.mixed_model import Background, Screen, attach_background, design_of, scan_design
+from skgwas.mixed_model._logistic import encode_trait
 
 
 class MarkerScan(Screen):
@@ -19,14 +22,18 @@ class MarkerScan(Screen):
 
     Parameters
     ----------
-    model : {"mixed", "linear"}, default="mixed"
-        "linear" allows for the covariates and principal components, but not for kinship.
+    model : {"mixed", "linear", "logistic"}, default="mixed"
+        "linear" allows for the covariates and principal components, but not for kinship. So does
+        "logistic", which gives odds ratios for a two-valued trait: see `logistic_scan`.
     kinship : {"vanraden", "standardized", "ibs"} or DataFrame, default="vanraden"
         How to estimate relatedness, or a square matrix labelled by sample ID.
     n_pcs : int, default=0
         How many of the kinship's principal components to add as covariates.
     alpha : float, default=0.05
         The family-wise error rate of the selection, by Bonferroni's rule.
+    case : label, optional
+        Which value of a two-valued trait counts as 1, the other being 0. The default is a label that
+        reads "case" or "affected", or else the later one in sorted order.
 
     Attributes
     ----------
@@ -36,7 +43,13 @@ class MarkerScan(Screen):
         The p-value that a kept marker reaches.
     heritability_ : float
         The REML estimate, or NaN without a kinship.
+    case_ : label or None
+        The cases' label, which is also the column `case` of `results_`. None for other traits.
     """
+
+    results_: pd.DataFrame
+    heritability_: float
+    case_: Any
 
     def __init__(
         self,
@@ -44,19 +57,20 @@ class MarkerScan(Screen):
         kinship: str | pd.DataFrame = "vanraden",
         n_pcs: int = 0,
         alpha: float = 0.05,
+        case: Any = None,
     ) -> None:
         self.model = model
         self.kinship = kinship
         self.n_pcs = n_pcs
         self.alpha = alpha
+        self.case = case
+
+    def _trait(self, X: Any, genotypes: Genotypes, y: Any, numeric: bool = True) -> np.ndarray:
+        return super()._trait(X, genotypes, y, numeric=False)
 
     def _under_model(self, X: Genotypes, y: np.ndarray) -> Genotypes:
         if self.model == "mixed":
             return attach_background(X, y, self.kinship, self.n_pcs)
-        if self.model != "linear":
-            raise ValueError(f"model must be 'mixed' or 'linear', not {self.model!r}.")
-        if X.attachment is not None:
-            raise ValueError("X carries KinshipWhitener's background, which only MarkerScan(model='mixed') can use.")
         if not self.n_pcs:
             return X
         background = Background.fit(X, None, self.kinship, self.n_pcs)
@@ -65,8 +79,21 @@ class MarkerScan(Screen):
     def _select(self, X: Genotypes, y: np.ndarray) -> np.ndarray:
         if not isinstance(self.alpha, Real) or not 0 < float(self.alpha) <= 1:
             raise ValueError(f"alpha must be above 0 and at most 1, not {self.alpha!r}.")
+        if self.model not in ("mixed", "linear", "logistic"):
+            raise ValueError(f"model must be 'mixed', 'linear' or 'logistic', not {self.model!r}.")
+        if self.model != "mixed" and X.attachment is not None:
+            raise ValueError("X carries KinshipWhitener's background, which only MarkerScan(model='mixed') can use.")
+        values, self.case_ = encode_trait(y, self.case)
+        if self.model == "logistic":
+            self.results_, self.heritability_ = logistic_scan(X, y, self.case, self.n_pcs, self.kinship), np.nan
+        else:
+            self._scan_linear(X, values)
+        significance = self.results_["neg_log_10_p_value"]
+        self.threshold_ = self.alpha / max(significance.count(), 1)
+        return np.flatnonzero(significance >= -np.log10(self.threshold_))
+
+    def _scan_linear(self, X: Genotypes, y: np.ndarray) -> None:
         design = design_of(self._under_model(X, y))
-        tests = scan_design(design, y)
-        self.results_, self.heritability_ = scan_table(X, tests), design.background.heritability
-        self.threshold_ = self.alpha / max(len(design.usable), 1)
-        return np.flatnonzero(tests.log_p <= np.log(self.threshold_))
+        self.results_, self.heritability_ = scan_table(X, scan_design(design, y)), design.background.heritability
+        if self.case_ is not None:
+            self.results_["case"] = self.case_

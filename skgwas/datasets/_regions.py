@@ -1,0 +1,100 @@
+"""Simulated regions, and case-control samples from phased haplotypes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from skgwas.genotypes import Genotypes
+
+_FREQUENCIES = {"rare": (0.0005, 0.01), "low": (0.01, 0.05), "common": (0.05, 0.5)}
+_MIXTURE = (0.6, 0.15, 0.25)
+
+
+def make_region(
+    n_samples: int = 2000,
+    n_markers: int = 200,
+    variants: str = "common",
+    ld: float = 0.0,
+    exchangeable: bool = False,
+    random_state: Any = 0,
+) -> Genotypes:
+    """Simulate unrelated samples at one region, with markers 1 kb apart that count the minor allele.
+
+    Parameters
+    ----------
+    variants : {"common", "low", "rare", "mixed"}
+        Allele frequencies are uniform from 0.05 to 0.5, from 0.01 to 0.05, or from 0.0005 to 0.01.
+        "mixed" is 60% rare, 15% low and 25% common.
+    ld : float
+        The correlation between neighbours of the normal variables that are cut into alleles.
+    exchangeable : bool
+        Whether every pair has that correlation. Otherwise it decays geometrically with distance.
+    """
+    if variants not in (*_FREQUENCIES, "mixed"):
+        raise ValueError(f"variants must be 'common', 'low', 'rare' or 'mixed', not {variants!r}.")
+    if min(n_samples, n_markers) < 1 or not 0 <= ld <= 1:
+        raise ValueError("The numbers of samples and markers must be at least 1, and ld from 0 to 1.")
+    generator = np.random.default_rng(random_state)
+    shares = _MIXTURE if variants == "mixed" else [float(name == variants) for name in _FREQUENCIES]
+    bounds = generator.choice(list(_FREQUENCIES.values()), n_markers, p=shares)
+    cuts = special.ndtri(generator.uniform(*bounds.T))
+    shared = latent = generator.standard_normal((2, n_samples))
+    carried = np.sqrt(ld) if exchangeable else ld
+    calls = np.empty((n_markers, n_samples), dtype=np.int8)
+    for marker, cut in zip(calls, cuts, strict=True):
+        fresh = np.sqrt(1 - carried**2) * generator.standard_normal((2, n_samples))
+        latent = carried * (shared if exchangeable else latent) + fresh
+        marker[:] = (latent < cut).sum(axis=0)
+    numbers = pd.RangeIndex(n_markers)
+    markers = pd.DataFrame({"marker": "m" + numbers.astype(str), "chromosome": "1", "position": 1000 * (numbers + 1)})
+    return Genotypes(
+        calls.T, [f"s{row}" for row in range(n_samples)], markers.assign(effect_allele="A", other_allele="G")
+    )
+
+
+def make_case_control(
+    haplotypes: Any,
+    causal: int,
+    relative_risk: float = 1.4,
+    n_cases: int = 1000,
+    n_controls: int = 1000,
+    typed: Any = None,
+    random_state: Any = 0,
+) -> tuple[Genotypes, pd.Series]:
+    """Pair phased haplotypes at random into cases and controls, which keeps their LD.
+
+    Each copy of allele 1 at the causal marker multiplies the risk. The disease is rare, so controls are
+    drawn from the whole population.
+
+    Parameters
+    ----------
+    haplotypes : array or DataFrame of shape (n_haplotypes, n_markers)
+        Alleles as 0 and 1. A DataFrame's columns name the markers.
+    causal : int
+        The causal marker's column number.
+    typed : list of int, optional
+        The columns to return, which need not include the causal one. The default is all.
+
+    Returns
+    -------
+    X : Genotypes
+    y : Series
+        1 for the cases, which come first, and 0 for the controls.
+    """
+    alleles, generator = np.asarray(haplotypes), np.random.default_rng(random_state)
+    if alleles.ndim != 2 or not np.isin(alleles, (0, 1)).all():
+        raise ValueError("haplotypes must hold only 0 and 1, with one row for each haplotype.")
+    if not 0 <= causal < alleles.shape[1]:
+        raise ValueError(f"causal must be a column number from 0 to {alleles.shape[1] - 1}, not {causal!r}.")
+    if not relative_risk > 0 or min(n_cases, n_controls) < 1:
+        raise ValueError("relative_risk must be above 0, and there must be at least one case and one control.")
+    risks = np.where(alleles[:, causal], relative_risk, 1.0)
+    cases = generator.choice(len(alleles), (2, n_cases), p=risks / risks.sum())
+    first, second = np.hstack([cases, generator.choice(len(alleles), (2, n_controls))])
+    columns = slice(None) if typed is None else typed
+    alleles = alleles[:, columns].astype(np.int8)
+    names = haplotypes.columns[columns] if isinstance(haplotypes, pd.DataFrame) else None
+    X = Genotypes(alleles[first] + alleles[second], [f"s{row}" for row in range(len(first))], names)
+    return X, pd.Series(np.repeat([1, 0], [n_cases, n_controls]), index=X.samples, name="disease")

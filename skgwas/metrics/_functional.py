@@ -1,0 +1,52 @@
+"""How well an effect function was recovered. Effects are given at the markers, in their order along the region."""
+
+from typing import Any
+
+import numpy as np
+
+
+def _pair(true: Any, estimated: Any) -> tuple[np.ndarray, np.ndarray]:
+    true, estimated = np.asarray(true, dtype=np.float64), np.asarray(estimated, dtype=np.float64)
+    if true.ndim != 1 or true.shape != estimated.shape:
+        raise ValueError(f"Expected two vectors of one length, but got the shapes {true.shape} and {estimated.shape}.")
+    return true, estimated
+
+
+def _near_causal(true: np.ndarray, radius: int) -> np.ndarray:
+    if radius < 0:
+        raise ValueError(f"radius must be a number of markers, not {radius!r}.")
+    causal, markers = np.flatnonzero(true), np.arange(len(true))
+    return np.searchsorted(causal, markers + radius, "right") > np.searchsorted(causal, markers - radius)
+
+
+def _mean_square(errors: np.ndarray) -> float:
+    """With the SFDAT paper's divisor, one less than the count."""
+    return float(errors @ errors / max(len(errors) - 1, 1)) if len(errors) else np.nan
+
+
+def correct_selection_rate(true_effects: Any, estimated_effects: Any, radius: int = 0) -> float:
+    """CSR: the share of markers over `radius` markers from every causal one whose estimate is exactly zero.
+
+    It is NaN if there are none. The SFDAT paper's radius is 100.
+    """
+    true, estimated = _pair(true_effects, estimated_effects)
+    far = ~_near_causal(true, radius)
+    return float(np.mean(estimated[far] == 0)) if far.any() else np.nan
+
+
+def discovery_length(true_effects: Any, estimated_effects: Any, radius: int = 0) -> int:
+    """DL: the number of markers within `radius` markers of a causal one whose estimate is not zero."""
+    true, estimated = _pair(true_effects, estimated_effects)
+    return int(np.count_nonzero(estimated[_near_causal(true, radius)]))
+
+
+def integrated_squared_error(true_effects: Any, estimated_effects: Any) -> tuple[float, float]:
+    """ISE0 and ISE1: the mean squared error over the markers without an effect, and over those with one."""
+    true, estimated = _pair(true_effects, estimated_effects)
+    return _mean_square((estimated - true)[true == 0]), _mean_square((estimated - true)[true != 0])
+
+
+def prediction_mean_squared_error(genetic_values: Any, predictions: Any) -> float:
+    """PMSE: the mean squared error of predictions for new samples, against their values without noise."""
+    true, estimated = _pair(genetic_values, predictions)
+    return _mean_square(estimated - true)

@@ -1,0 +1,7 @@
+from ._blocks import haplotype_blocks as haplotype_blocks
+from ._classifiers import PCLogistic as PCLogistic
+from ._classifiers import PLSLogistic as PLSLogistic
+from ._functional import FunctionalSCADRegressor as FunctionalSCADRegressor
+from ._null_models import RegionTest as RegionTest
+from ._scan import RegionScan as RegionScan
+from ._windows import define_regions as define_regions

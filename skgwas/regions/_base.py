@@ -1,0 +1,55 @@
+"""What `RegionScan` needs from an estimator."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from skgwas.genotypes import Genotypes, GenotypesEstimator, MarkerMatrix
+from skgwas.regions._null_models import Null, RegionTest
+
+
+@dataclass(frozen=True)
+class Region:
+    """A region's markers, and a position for each that puts them in order."""
+
+    matrix: MarkerMatrix
+    positions: np.ndarray
+
+    @classmethod
+    def whole(cls, X: Genotypes) -> "Region":
+        return cls(X.matrix, positions_within(X.markers["chromosome"], X.markers["position"].to_numpy()))
+
+    def centred(self) -> np.ndarray:
+        """One row per marker, exactly zero for those that do not vary."""
+        rows = self.matrix.centred(np.arange(self.matrix.shape[1]))
+        rows[self.matrix.statistics.sum_of_squares == 0] = 0
+        return rows
+
+    def untestable(self) -> RegionTest | None:
+        if not len(self.positions):
+            return RegionTest(skipped="no markers")
+        return None if self.matrix.statistics.sum_of_squares.any() else RegionTest(skipped="no variance")
+
+
+def positions_within(chromosomes: np.ndarray | pd.Series, positions: np.ndarray) -> np.ndarray:
+    """The positions themselves or, for markers of several chromosomes, their ranks along the genome."""
+    codes = pd.factorize(chromosomes)[0]
+    return np.lexsort((positions, codes)).argsort() if codes.any() else positions
+
+
+class RegionEstimator(GenotypesEstimator):
+    """Subclasses give `_features`, which must not depend on the trait, or else their own `_test`."""
+
+    def _features(self, region: Region) -> np.ndarray:
+        raise NotImplementedError
+
+    def _test(self, regions: list[Region], null: Null, threshold: float | None) -> list[RegionTest]:
+        return null.test_each([self._features(region) for region in regions])
+
+    def _test_regions(self, regions: list[Region], null: Null, threshold: float | None = None) -> list[RegionTest]:
+        """A test or a reason for each region. `threshold` is the p-value that a sampled test must be able to reach."""
+        reasons = [region.untestable() for region in regions]
+        testable = [region for region, reason in zip(regions, reasons, strict=True) if reason is None]
+        tests = iter(self._test(testable, null, threshold))
+        return [reason or next(tests) for reason in reasons]

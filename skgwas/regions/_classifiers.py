@@ -1,0 +1,240 @@
+"""Logistic regression on a few components of a marker set."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+from sklearn.base import ClassifierMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+
+from skgwas.genotypes import MARKER_COLUMNS, Genotypes, GenotypesTransformer
+from skgwas.mixed_model import Background
+from skgwas.mixed_model._logistic import encode_cases, fixed_effects
+from skgwas.regions._base import Region, RegionEstimator
+from skgwas.regions._components import Fits, Groups, fit_pls, fit_principal, principal_axes, standardise
+from skgwas.regions._null_models import BinaryNull, Null, RegionTest, null_model
+from skgwas.regions._pls_tests import PLSTest
+
+
+def _require_count(name: str, value: Any) -> None:
+    if not isinstance(value, Integral) or value < 1:
+        raise ValueError(f"{name} must be a whole number of 1 or more, not {value!r}.")
+
+
+def _require_share(name: str, value: Any) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must lie between 0 and 1, not {value!r}.")
+
+
+def _standardised(region: Region) -> np.ndarray:
+    markers = region.centred()
+    return markers * standardise(markers, np.ones(markers.shape[1]))[1][:, None]
+
+
+class ComponentClassifier(ClassifierMixin, GenotypesTransformer, RegionEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Subclasses give `_refit`, and the `_prefix` of their components' names."""
+
+    _prefix: str
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _refit(self, groups: Groups, totals: np.ndarray, cases: np.ndarray) -> Fits:
+        raise NotImplementedError
+
+    def _case_control_data(self, X: Any, y: Any) -> tuple[Genotypes, np.ndarray]:
+        X, y = self._training_data(X, y, numeric=False)
+        if X.attachment is not None and not X.attachment.screened:
+            raise ValueError(
+                f"{type(self).__name__} cannot use KinshipWhitener's background. To allow for kinship in its test, "
+                f"use RegionScan({type(self).__name__}()). To predict, put a screen such as LassoScreen before it."
+            )
+        if (n_values := len(pd.unique(y))) > 2:
+            check_classification_targets(y)
+            raise ValueError(f"Only binary classification is supported, but the trait has {n_values:,} values.")
+        return X, y
+
+    def _fit(self, X: Any, y: Any) -> Genotypes:
+        X, y = self._case_control_data(X, y)
+        self.classes_ = np.unique(y)
+        cases, self.case_ = encode_cases(y, self.classes_[-1])
+        region, background = Region.whole(X), Background.fit(X)
+        groups = Groups.of(region.centred(), fixed_effects(background), cases)
+        fits, n_fixed = self._refit(groups, groups.totals[None], groups.cases[None]), len(groups.fixed)
+        self._coder, self._means, self._mean = background.coder, X.matrix.statistics.mean, fits.coefs[0, 0]
+        self.covariate_coef_ = pd.Series(fits.coefs[0, 1:n_fixed], index=self._coder.means.index)
+        self.coef_ = fits.coefs[:, n_fixed:]
+        self.intercept_ = self._mean - self.coef_ @ self._means - self.covariate_coef_ @ self._coder.means
+        self.components_ = fits.rotations * standardise(groups.markers, groups.totals)[1]
+        self.n_components_ = len(self.components_)
+        return X
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The log odds of `case_`. Markers are matched by name and allele when both sides have them."""
+        X = self._new_genotypes(X)
+        covariates = self.covariate_coef_.to_numpy() @ self._coder.centred(X.covariates, len(X))
+        return self._mean + covariates + X.matrix.dot(self.coef_[0], self._means)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each of `classes_`."""
+        return special.expit(np.outer(self.decision_function(X), [-1, 1]))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The more probable label."""
+        is_case = self.decision_function(X) > 0
+        return self.classes_[is_case.astype(np.intp)]
+
+    def _transform(self, genotypes: Genotypes) -> Genotypes:
+        if not self.n_components_:
+            raise ValueError("There are no components: no marker varied, or bore on the trait, in the training data.")
+        samples = genotypes.samples if genotypes.has_sample_ids else None
+        scores = Genotypes(genotypes.matrix.dot(self.components_.T, self._means), samples, self.get_feature_names_out())
+        covariates = genotypes.covariates
+        return scores.with_covariates(None if covariates is None else covariates.reset_index(drop=True))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the components."""
+        self._input_names(input_features, slice(0))
+        return np.array([f"{self._prefix}{number + 1}" for number in range(self.n_components_)], dtype=object)
+
+    def association_test(self, X: Any, y: Any) -> RegionTest:
+        """Test the whole set of markers, given the covariates of `X`. It needs no fit."""
+        X, y = clone(self)._case_control_data(X, y)
+        return self._test_regions([Region.whole(X)], null_model(encode_cases(y)[0], True, Background.fit(X)))[0]
+
+    def bootstrap(
+        self, X: Any, y: Any, n_resamples: int = 1000, confidence: float = 0.95, case: Any = None, random_state: Any = 0
+    ) -> pd.DataFrame:
+        """Percentile intervals for the markers' coefficients, refitting everything on balanced resamples.
+
+        They describe the fit. Whether the set matters at all is a question for `association_test`.
+
+        Parameters
+        ----------
+        case : label, optional
+            The default is a label that reads "case" or "affected", or else the later one in sorted order.
+
+        Returns
+        -------
+        DataFrame
+            One row per marker. `beta`, `ci_lower` and `ci_upper` are log odds of being a `case`, per allele.
+        """
+        _require_count("n_resamples", n_resamples)
+        _require_share("confidence", confidence)
+        X, y = clone(self)._case_control_data(X, y)
+        cases, case = encode_cases(y, case)
+        groups = Groups.of(Region.whole(X).centred(), fixed_effects(Background.fit(X)), cases)
+        batches = groups.balanced_resamples(n_resamples, np.random.default_rng(random_state))
+        coefs = np.vstack([self._refit(groups, *batch).coefs for batch in batches])[:, len(groups.fixed) :]
+        lower, upper = np.quantile(coefs, [(1 - confidence) / 2, (1 + confidence) / 2], axis=0)
+        return X.markers[MARKER_COLUMNS].assign(
+            effect_allele_frequency=X.matrix.allele_frequency(),
+            beta=self._refit(groups, groups.totals[None], groups.cases[None]).coefs[0, len(groups.fixed) :],
+            standard_error=coefs.std(axis=0),
+            ci_lower=lower,
+            ci_upper=upper,
+            case=case,
+        )
+
+
+class PCLogistic(ComponentClassifier):
+    """Logistic regression on the leading principal components of the standardised markers.
+
+    `association_test` is the likelihood-ratio test. Where carriers or cases are too few for it, its p-value
+    is no smaller than the score test's. Separated data get a finite fit, under a weak prior.
+
+    Parameters
+    ----------
+    n_components : float or int, default=0.8
+        The share of the markers' variance to reach, or the number of components.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (1, n_markers)
+        The log odds of `case_` per copy of each effect allele.
+    intercept_ : ndarray of shape (1,)
+    covariate_coef_ : Series
+    classes_ : ndarray of shape (2,)
+    case_ : label
+        `classes_[1]`, as in every scikit-learn classifier.
+    components_ : ndarray of shape (n_components_, n_markers)
+        What `transform` multiplies the centred markers by.
+    """
+
+    _prefix = "pc"
+
+    def __init__(self, n_components: float = 0.8) -> None:
+        self.n_components = n_components
+
+    def _wanted(self) -> float:
+        check = _require_count if isinstance(self.n_components, Integral) else _require_share
+        check("n_components", self.n_components)
+        return self.n_components
+
+    def _refit(self, groups: Groups, totals: np.ndarray, cases: np.ndarray) -> Fits:
+        return fit_principal(groups, totals, cases, self._wanted())
+
+    def _features(self, region: Region) -> np.ndarray:
+        standard = _standardised(region)
+        return principal_axes(standard, self._wanted()) @ standard
+
+
+class PLSLogistic(ComponentClassifier):
+    """Partial least squares logistic regression: each component weighs the markers by their own logistic slopes.
+
+    `association_test` compares the likelihood ratio with those of refits on null outcomes, so its p-value
+    is never under 1 / (max_draws + 1). The fitted attributes are those of `PCLogistic`.
+
+    Parameters
+    ----------
+    n_components : int, default=3
+        The most components to keep.
+    sparse : bool, default=True
+        Whether to zero the weights whose Wald p-value exceeds `alpha`, and stop when none is left.
+        If none is left at the start, one dense component is kept.
+    alpha : float, default=0.05
+    max_draws : int, default=9999
+        The most null outcomes in `association_test`. `RegionScan` sets this from its threshold.
+    random_state : int, default=0
+        Draws the null outcomes.
+    """
+
+    _prefix = "pls"
+
+    def __init__(
+        self,
+        n_components: int = 3,
+        sparse: bool = True,
+        alpha: float = 0.05,
+        max_draws: int = 9999,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.sparse = sparse
+        self.alpha = alpha
+        self.max_draws = max_draws
+        self.random_state = random_state
+
+    def _settings(self) -> tuple[int, float]:
+        """The most components, and the Wald statistic that a weight must reach."""
+        _require_count("n_components", self.n_components)
+        _require_share("alpha", self.alpha)
+        return self.n_components, special.chdtri(1, self.alpha) if self.sparse else 0.0
+
+    def _refit(self, groups: Groups, totals: np.ndarray, cases: np.ndarray) -> Fits:
+        return fit_pls(groups, totals, cases, *self._settings())[0]
+
+    def _test(self, regions: list[Region], null: Null, threshold: float | None) -> list[RegionTest]:
+        assert isinstance(null, BinaryNull)
+        _require_count("max_draws", self.max_draws)
+        max_draws = self.max_draws if threshold is None else max(round(10 / threshold), 1000) - 1
+        test = PLSTest(null, *self._settings(), max_draws)
+        seed = np.random.default_rng(self.random_state).integers(2**62)
+        # Each region has its own stream, so that neither batches nor workers change a p-value.
+        streams = (np.random.default_rng([int(seed), abs(int(region.positions.sum()))]) for region in regions)
+        return [test(_standardised(region), stream) for region, stream in zip(regions, streams, strict=True)]

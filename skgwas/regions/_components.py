@@ -1,0 +1,114 @@
+"""Logistic regression on a region's principal or partial least squares components, for many outcomes at once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from skgwas._kernels import blocks, kernels, run_parallel
+from skgwas.mixed_model import COLLINEAR
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The distinct samples of a region, as columns. Each stands for `totals` samples, of which `cases` are cases.
+
+    A small set has few, and a resample or a null outcome only changes the counts.
+    """
+
+    markers: np.ndarray
+    fixed: np.ndarray
+    totals: np.ndarray
+    cases: np.ndarray
+
+    @classmethod
+    def of(cls, markers: np.ndarray, fixed: np.ndarray, cases: np.ndarray) -> "Groups":
+        samples = np.ascontiguousarray(np.vstack([markers, fixed]).T)
+        keys = samples.view(np.dtype((np.void, samples.itemsize * samples.shape[1]))).ravel()
+        first, group = np.unique(keys, return_index=True, return_inverse=True)[1:]
+        # Numbering by first appearance keeps the random draws the same under any order or coding of the markers.
+        group, first = first.argsort().argsort()[group], np.sort(first)
+        totals = np.bincount(group).astype(np.float64)
+        return cls(markers.take(first, axis=1), fixed.take(first, axis=1), totals, np.bincount(group, cases))
+
+    def balanced_resamples(self, n_resamples: int, generator: np.random.Generator) -> Iterator[tuple[np.ndarray, ...]]:
+        """Batches of totals and cases, over all of which each sample is drawn exactly `n_resamples` times.
+
+        Dealing from the counts that are left is the same as shuffling stacked copies of the samples.
+        """
+        n_samples = int(self.totals.sum())
+        if n_samples * n_resamples >= 10**9:
+            raise ValueError(f"{n_samples:,} samples allow at most {(10**9 - 1) // n_samples:,} resamples.")
+        left = n_resamples * np.concatenate([self.totals - self.cases, self.cases]).astype(np.int64)
+        for cut in blocks(n_resamples, 2**20 // len(left)):
+            counts = np.empty((cut.stop - cut.start, len(left)))
+            for row in counts:
+                row[:] = drawn = generator.multivariate_hypergeometric(left, n_samples)
+                left -= drawn
+            controls, cases = np.hsplit(counts, 2)
+            yield controls + cases, np.ascontiguousarray(cases)
+
+
+@dataclass(frozen=True)
+class Fits:
+    """`coefs` has a row for each fit: the fixed effects, and then the markers' effects per unit.
+
+    `rotations` takes the standardised markers to the components of the last fit.
+    """
+
+    coefs: np.ndarray
+    rotations: np.ndarray
+
+
+def standardise(markers: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each marker's mean, and what gives it a variance of 1, or 0 if it has none."""
+    means = markers @ totals / totals.sum()
+    squares = np.square(markers - means[:, None]) @ totals
+    varies = squares > COLLINEAR * totals.sum() * means**2
+    return means, np.sqrt(np.divide(totals.sum() - 1, squares, out=np.zeros_like(squares), where=varies))
+
+
+def principal_axes(standard: np.ndarray, n_components: float) -> np.ndarray:
+    """As rows. `n_components` is their number or, if under 1, the share of the variance that they must reach."""
+    if len(standard) <= standard.shape[1]:
+        variances, axes = (part[..., ::-1] for part in np.linalg.eigh(standard @ standard.T))
+    else:
+        axes, singular_values, _ = np.linalg.svd(standard, full_matrices=False)
+        variances = singular_values**2
+    if n_components < 1:
+        n_components = 1 + int(np.sum(variances.cumsum() < (n_components - 1e-12) * variances.sum()))
+    axes = axes.T[: min(int(n_components), int(np.sum(variances > COLLINEAR * variances[0])))]
+    # The weights break ties, which a rule such as "the largest entry is positive" would leave to rounding.
+    return axes * np.where(axes @ np.sqrt(np.arange(2, len(standard) + 2)) < 0, -1, 1)[:, None]
+
+
+def fit_principal(groups: Groups, totals: np.ndarray, cases: np.ndarray, n_components: float) -> Fits:
+    """One fit for each row of `totals` and `cases`."""
+    n_fixed = len(groups.fixed)
+    coefs = np.empty((len(cases), n_fixed + len(groups.markers)))
+    for row, counts, outcome in zip(coefs, totals, cases, strict=True):
+        means, inverse_scales = standardise(groups.markers, counts)
+        standard = (groups.markers - means[:, None]) * inverse_scales[:, None]
+        axes = principal_axes(standard * np.sqrt(counts), n_components)
+        coef = kernels.fit_logistic(np.vstack([groups.fixed, axes @ standard]), counts, outcome, 0 * counts)[0]
+        row[:n_fixed], row[n_fixed:] = coef[:n_fixed], coef[n_fixed:] @ axes * inverse_scales
+        row[0] -= row[n_fixed:] @ means
+    return Fits(coefs, axes)
+
+
+def fit_pls(
+    groups: Groups, totals: np.ndarray, cases: np.ndarray, n_components: int, critical: float
+) -> tuple[Fits, np.ndarray]:
+    """One fit for each row of `cases`, and its likelihood ratio. `totals` may have a single row for all."""
+    n_markers, n_groups = groups.markers.shape
+    coefs, statistics = np.empty((len(cases), len(groups.fixed) + n_markers)), np.empty(len(cases))
+
+    def fit(cut: slice) -> np.ndarray:
+        rotations, counts = np.zeros((min(n_components, n_markers), n_markers)), totals[cut if len(totals) > 1 else ...]
+        outputs = rotations, coefs[cut], statistics[cut]
+        return rotations[
+            : kernels.fit_pls_logistic(groups.markers, groups.fixed, counts, cases[cut], critical, *outputs)
+        ]
+
+    rotations = run_parallel(fit, blocks(len(cases), max(2**17 // (n_markers * n_groups), 4)))[-1]
+    return Fits(coefs, rotations), statistics

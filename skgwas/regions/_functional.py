@@ -1,0 +1,151 @@
+"""Functional regression with a locally sparse effect function."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from skgwas.genotypes import Genotypes
+from skgwas.mixed_model import Design, Estimate, MarkerRegressor, design_of
+from skgwas.mixed_model._logistic import encode_trait
+from skgwas.regions._base import Region, RegionEstimator
+from skgwas.regions._null_models import QuantitativeNull, RegionTest, null_model
+from skgwas.regions._scad import ScadFit, tune
+from skgwas.regions._splines import Placement, SplineBasis, spline_basis
+
+
+class FunctionalSCADRegressor(MarkerRegressor, RegionEstimator):
+    """Model a region's marker effects as one smooth function of position, exactly zero where nothing acts.
+
+    `smoothing=0, sparsity=0` is least squares on the splines, and `sparsity=0` alone the smooth fit.
+
+    Parameters
+    ----------
+    n_basis : int, default=15
+        The number of cubic B-splines, or of markers if they are fewer. One of 15 spans a third of the
+        region, so locating an effect needs more.
+    smoothing : float or list of float, optional
+        The weight of the roughness penalty, relative to the data. The default tries five from 1e-4 to 10.
+    sparsity : float or list of float, optional
+        SCAD's threshold, for a standardised trait. The default tries eight from 0.3 to 3 times sqrt(ln n / n).
+    criterion : {"bic", "aic", "ric", "gcv", "cv"}, default="bic"
+        How to choose among the penalties.
+    spacing : {"rank", "position"}, default="rank"
+        Whether the markers lie evenly, or at their distances in base pairs.
+    alleles : {"effect", "minor"}, default="effect"
+        Whose effect is the smooth one. With "minor", the coding of the file does not matter.
+    cv : int, default=5
+        The number of folds, for `criterion="cv"`.
+    random_state : int, default=0
+        Assigns the folds.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_markers,)
+        Per copy of each marker's effect allele, in the trait's units.
+    intercept_ : float
+    intervals_ : DataFrame
+        The `start` and `end` of each stretch on which the effect function is not zero. It may be empty.
+    positions_ : ndarray of shape (n_markers,)
+        Where the markers lie, in the coordinates of `intervals_` and `effect_function`.
+    smoothing_, sparsity_ : float
+        The chosen penalties.
+    dof_ : float
+        The trace of the hat matrix.
+    """
+
+    def __init__(
+        self,
+        n_basis: int = 15,
+        smoothing: Any = None,
+        sparsity: Any = None,
+        criterion: str = "bic",
+        spacing: str = "rank",
+        alleles: str = "effect",
+        cv: int = 5,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_basis = n_basis
+        self.smoothing = smoothing
+        self.sparsity = sparsity
+        self.criterion = criterion
+        self.spacing = spacing
+        self.alleles = alleles
+        self.cv = cv
+        self.random_state = random_state
+
+    def _basis(self, n_markers: int) -> SplineBasis:
+        if not isinstance(self.n_basis, Integral) or self.n_basis < 1:
+            raise ValueError(f"n_basis must be a whole number of 1 or more, not {self.n_basis!r}.")
+        return spline_basis(min(self.n_basis, n_markers))
+
+    def _loadings(self, region: Region) -> np.ndarray:
+        """The splines at the markers, and zero at those that do not vary."""
+        if self.alleles not in ("effect", "minor"):
+            raise ValueError(f"alleles must be 'effect' or 'minor', not {self.alleles!r}.")
+        signs = np.sign(region.matrix.statistics.sum_of_squares)
+        if self.alleles == "minor":
+            signs[region.matrix.allele_frequency() > 0.5] *= -1
+        return signs[:, None] * self._basis(len(signs))(Placement.of(region.positions, self.spacing).points)
+
+    def _features(self, region: Region) -> np.ndarray:
+        return region.matrix.dot(self._loadings(region)).T
+
+    def _tune(self, rows: np.ndarray, y: np.ndarray) -> ScadFit:
+        folds = None
+        if self.criterion == "cv":
+            if not isinstance(self.cv, Integral) or not 2 <= self.cv <= len(y):
+                raise ValueError(f"cv must be a number of folds from 2 to {len(y)}, not {self.cv!r}.")
+            folds = np.random.default_rng(self.random_state).permutation(len(y)) % self.cv
+        return tune(rows, y, spline_basis(len(rows)), self.smoothing, self.sparsity, self.criterion, folds)
+
+    def _training_genotypes(self, X: Any, min_samples: int = 1) -> Genotypes:
+        genotypes = super()._training_genotypes(X, min_samples)
+        self._placement = Placement.of(Region.whole(genotypes).positions, self.spacing)
+        return genotypes
+
+    def _estimate(self, design: Design, y: np.ndarray) -> Estimate:
+        loadings = self._loadings(Region(design.matrix, self._placement.positions))
+        raw = design.matrix.dot(loadings).T
+        rows = design.whitening.apply(raw)
+        rows[np.square(rows).sum(axis=1) <= 1e-20 * np.square(raw).sum(axis=1)] = 0  # explained by the covariates
+        fit = self._tune(rows, y)
+        intervals = self._placement.to_positions(spline_basis(len(rows)).support(fit.coef))
+        attributes = {
+            "spline_coef": fit.coef,
+            "intervals": pd.DataFrame(intervals, columns=["start", "end"]),
+            "positions": self._placement.positions,
+            "smoothing": fit.smoothing,
+            "sparsity": fit.sparsity,
+            "dof": fit.dof,
+        }
+        return Estimate(loadings @ fit.coef, attributes=attributes)
+
+    def effect_function(self, positions: Any) -> np.ndarray:
+        """The effect per allele at any `positions`, and NaN outside the region."""
+        check_is_fitted(self)
+        positions, known = np.asarray(positions, dtype=np.float64), self._placement.positions
+        coef = self.estimate_.attributes["spline_coef"]
+        effects = spline_basis(len(coef))(self._placement.to_points(positions)) @ coef
+        return np.where((known.min() <= positions) & (positions <= known.max()), effects, np.nan)
+
+    def association_test(self, X: Any, y: Any) -> RegionTest:
+        """Test the whole region, under the covariates and any background of `X`. It needs no fit.
+
+        This is the F test of the trait's normal scores on the splines, without penalties. A two-valued
+        trait gets the logistic test of the same splines.
+        """
+        X, y = clone(self)._training_data(X, y, numeric=False)
+        (values, case), region = encode_trait(y), Region.whole(X)
+        null = null_model(values, case is not None, design_of(X).background)
+        test = self._test_regions([region], null)[0]
+        if test.skipped or not isinstance(null, QuantitativeNull):
+            return test
+        # Folds should hold samples, so leave the eigenbasis.
+        rows, residuals = null.whitening.apply(self._features(region)), null.whitening.rotate_back(null.residuals)
+        fitted = self._tune(rows, residuals).coef @ rows
+        return replace(test, penalized_statistic=null.f_statistic(fitted @ (2 * residuals - fitted), test.df))
