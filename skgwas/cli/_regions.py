@@ -64,7 +64,8 @@ class RegionSettings:
             "Each region was tested as a whole: on B-splines along its markers (functional), on its principal "
             "components (PC-LR) or on its partial least squares components (PLS-LR), as given for each trait. "
             f"{structure}. Quantitative traits were tested as normal scores, and those with two values by logistic "
-            "regression. P-values were adjusted for the number of regions by Bonferroni's rule."
+            "regression. P-values were adjusted for the number of regions by Bonferroni's rule. The bootstrap "
+            "intervals of PC-LR and PLS-LR allow for structure through principal components only, and are not tests."
         )
 
 

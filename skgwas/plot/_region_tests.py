@@ -63,7 +63,7 @@ def coefficient_intervals(intervals: pd.DataFrame, title: str | None = None, ax:
     ax.vlines(x, intervals["ci_lower"], intervals["ci_upper"], colors=colours, linewidth=1)
     ax.scatter(x, intervals["beta"], 10, colours)
     _name_markers(ax, intervals["marker"])
-    ax.set_ylabel(f"Log odds of {intervals['case'].iloc[0]} per allele", parse_math=False)
+    ax.set_ylabel(f"Log odds per allele (case: {intervals['case'].iloc[0]})", parse_math=False)
     return ax
 
 

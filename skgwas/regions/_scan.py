@@ -164,14 +164,18 @@ class RegionScan(Screen):
         """The markers of row `number` of `results_` and the trait, ready for `estimator_` to fit.
 
         `X` and `y` are those of the scan. For a regressor the markers carry the whole genome's background.
-        A classifier cannot use that, and gets the covariates and the `n_pcs` components. Cases are coded 1.
+        A classifier cannot use that, and gets the covariates and the kinship's leading components instead:
+        one for every five samples of the smaller class up to ten, or `n_pcs` if that is more. Cases are coded 1.
         """
         genotypes = self._new_genotypes(X)
         y = encode_trait(self._trait(X, genotypes, y), self.case_)[0]
         background, related = self._background(genotypes, y)
-        if related and not isinstance(self.estimator_, ComponentClassifier):
-            assert self.kinship is not None
-            return attach_background(genotypes, y, self.kinship, self.n_pcs)[:, self.regions_[number]], y
+        if related and self.kinship is not None:
+            if not isinstance(self.estimator_, ComponentClassifier):
+                return attach_background(genotypes, y, self.kinship, self.n_pcs)[:, self.regions_[number]], y
+            if genotypes.attachment is None:
+                n_pcs = max(self.n_pcs, min(int(min(y.sum(), len(y) - y.sum())) // 5, 10))
+                background = Background.fit(genotypes, None, self.kinship, n_pcs)
         return _with_fixed_effects(Genotypes(genotypes[:, self.regions_[number]]), background), y
 
 

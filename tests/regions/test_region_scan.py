@@ -154,3 +154,13 @@ def test_it_composes(panel):
     assert search.fit(X, y).best_score_ > 0.1
     with pytest.raises(ValueError, match="needs a trait with two values"):
         RegionScan(PCLogistic()).fit(X, y)
+
+
+def test_a_regions_odds_ratios_allow_for_structure():
+    X, generator = make_genotypes(600, 1000, n_populations=2, fst=0.4), np.random.default_rng(0)
+    y = generator.random(600) < np.where(np.arange(600) % 2, 0.7, 0.2)
+    scan = RegionScan(regions=25).fit(X, y)
+    adjusted = [PCLogistic().association_test(*scan.region_data(X, y, number)).p_value for number in range(40)]
+    naive = [PCLogistic().association_test(X[:, columns], y).p_value for columns in scan.regions_]
+    assert rate_holds(np.sum(np.array(adjusted) <= 0.05), 40, 0.05)
+    assert np.median(naive) < 1e-6
