@@ -35,6 +35,7 @@ from .linear_model import SparseBayesRegressor as SparseBayesRegressor
 from .mixed_model import KinshipWhitener as KinshipWhitener
 from .mixed_model import MixedModelRegressor as MixedModelRegressor
 from .mixed_model import box_cox as box_cox
+from .mixed_model import clear_cache as clear_cache
 from .mixed_model import kinship as kinship
 from .mixed_model import line_means as line_means
 from .mixed_model import rank_normal as rank_normal

@@ -31,6 +31,11 @@ def _one_thread_per_worker():
         yield
 
 
+@pytest.fixture(autouse=True)
+def _nothing_remembered():
+    skgwas.clear_cache()
+
+
 @pytest.fixture(params=available_instruction_sets())
 def instruction_set(request):
     """Runs a test with each build of the kernels that this processor has."""

@@ -88,6 +88,7 @@ class Bench:
     def time_call(self, work: Callable[[], object], repeats: int | None = None) -> Timing:
         seconds = []
         for _ in range(repeats or self.repeats):
+            skgwas.clear_cache()
             start = time.perf_counter()
             work()
             seconds.append(time.perf_counter() - start)

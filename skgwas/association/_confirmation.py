@@ -2,14 +2,18 @@
 
 import numpy as np
 
+from skgwas.association._redundancy import MOST_COPIES, effective_copies
 from skgwas.mixed_model import COLLINEAR, Design, MarkerTests, Whitening, independent_rows, regress_each
+
+_CONTENDERS = 16  # two passes over the genotypes serve this many
 
 
 class CandidateModel:
     """Tests of a few candidate markers given each other. Loci are positions in `columns`."""
 
     def __init__(self, design: Design, y: np.ndarray, columns: np.ndarray) -> None:
-        self._null = design.whitening
+        self._design, self._columns, self._null = design, columns, design.whitening
+        self._log_copies = np.full((len(columns), 2), np.nan)
         self._markers = self._null.rotate(design.matrix.centred(columns))
         self._y = self._null.rotate(y - y[0])
         self._fits: dict[frozenset[int], Whitening] = {frozenset(): self._null}
@@ -55,20 +59,34 @@ class CandidateModel:
         keep = independent_rows(self._null.reduce(self._markers[loci]))
         return [locus for locus, kept in zip(loci, keep, strict=True) if kept][: self._null.dof - 2]
 
+    def _margins(self, positions: np.ndarray, log_p: np.ndarray, level: float, n_loci: int) -> np.ndarray:
+        """How far each log p-value lies above its marker's threshold. LD is looked at only where it could decide."""
+        margins = log_p - np.log(level * n_loci)
+        doubtful = (margins > 0) & (margins <= np.log(MOST_COPIES))
+        if len(new := positions[doubtful & np.isnan(self._log_copies[positions, 0])]):
+            self._log_copies[new] = np.log(effective_copies(self._design, self._columns[new], level))
+        return margins - np.where(doubtful, self._log_copies[positions, int(n_loci > 1)], 0)
+
+    def _next_locus(self, loci: list[int], level: float) -> list[int]:
+        """The candidate with the smallest p-value of those that pass, if any does."""
+        tests = self.test_others(loci)
+        if tests is None:
+            return []
+        best = tests.ranking(_CONTENDERS)
+        if len(best) and tests.log_p[best[0]] > np.log(level * (len(loci) + 1)):
+            best = best[self._margins(best, tests.log_p[best], level, len(loci) + 1) <= 0]
+        return best[:1].tolist()
+
     def confirm(self, level: float) -> list[int]:
-        """Add and drop loci until each passes `level` times their number."""
+        """Add and drop loci until each passes `level` times their number, times its effective copies."""
         loci: list[int] = []
         seen = set()
-        while frozenset(loci) not in seen:
+        while frozenset(loci) not in seen and (entrant := self._next_locus(loci, level)):
             seen.add(frozenset(loci))
-            tests = self.test_others(loci)
-            best = [] if tests is None else tests.ranking(1).tolist()
-            if tests is None or not best or tests.log_p[best[0]] > np.log(level * (len(loci) + 1)):
-                break
-            loci = loci + best
+            loci = loci + entrant
             while len(loci) > 1:
-                log_p = self.test_jointly(loci).log_p
-                if log_p.max() <= np.log(level * len(loci)):
+                margins = self._margins(np.array(loci), self.test_jointly(loci).log_p, level, len(loci))
+                if margins.max() <= 0:
                     break
-                loci.pop(int(log_p.argmax()))
+                loci.pop(int(margins.argmax()))
         return sorted(loci)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from skgwas.association._fine_mapping import describe_loci
 from skgwas.association._methods import FASTMREMMA_THRESHOLD
 from skgwas.association._multilocus import find_loci
 from skgwas.feature_selection import MIN_LASSO_MARKERS, LassoScreen, MarginalScreen
@@ -37,26 +38,32 @@ class MultiLocusGWAS(BackgroundRegressor):
     screen : selector, default=None
         Cuts the genome down to a few markers. None stands for `LassoScreen()`.
     estimator : linear regressor, default=None
-        Its non-zero effects are the candidates. None stands for `SparseBayesRegressor()`.
+        Its non-zero effects are the candidates, with the scan's 100 best markers.
+        None stands for `SparseBayesRegressor()`.
     kinship : {"vanraden", "standardized", "ibs"} or DataFrame, default="vanraden"
         How to estimate relatedness, or a square matrix labelled by sample ID.
     n_pcs : int, default=0
         How many of the kinship's principal components to add as covariates.
     fdr : float, default=0.05
-        Each of k loci must have a p-value of at most `fdr` * k / (the number of markers tested).
+        Each of k loci must have a p-value of at most `fdr` * k / (the number of markers tested),
+        times the number of markers that LD makes share its test.
     significance : {"confirm", "paper"}, default="confirm"
         "paper" applies the estimator's published rule instead, which holds no error rate.
 
     Attributes
     ----------
     loci_ : DataFrame
-        The reported markers, with joint effects, p-values given each other and `variance_explained`.
+        The reported markers, with joint effects, p-values given each other and `variance_explained`,
+        and each one's interval and proxies in LD.
+    credible_sets_ : DataFrame
+        The markers of each locus's 95% credible set.
     candidates_ : DataFrame
-        Every candidate's single-marker test, with the estimator's `estimate` and statistic.
+        The single-marker tests of the loci, the scan's best marker and those with a non-zero effect,
+        with the estimator's `estimate` and statistic.
     scan_ : DataFrame
         The single-marker test of every marker, as in `MarkerScan.results_`.
     threshold_ : float
-        The p-value that the first locus must reach.
+        The p-value that a first locus must reach if it is in LD with no other marker: Bonferroni's.
     heritability_ : float
         The REML estimate without marker effects. NaN if there were too few markers for a kinship.
     heritability_interval_ : tuple of float
@@ -99,7 +106,8 @@ class MultiLocusGWAS(BackgroundRegressor):
         self.screen_, self.estimator_ = self._make_steps()
         steps = partial(select_markers, self.screen_), partial(_estimate_with, self.estimator_)
         findings = find_loci(X, y, *steps, self.fdr, self.significance)
-        self.loci_, self.candidates_, self.scan_ = findings.loci, findings.candidates, findings.scan
+        self.loci_, self.credible_sets_ = describe_loci(X, y, findings.loci)
+        self.candidates_, self.scan_ = findings.candidates, findings.scan
         self.threshold_, null = findings.threshold, design_of(X).background
         self.heritability_, self.heritability_interval_ = null.heritability, null.heritability_interval(y)
         coef = np.zeros(X.shape[1])

@@ -15,6 +15,7 @@ from skgwas.mixed_model import Background, Design, Estimate, design_of, scan_des
 
 _PAPER_LEVEL = 0.05
 _SAME_PEAK_R2 = 0.1
+_POOLED_MARKERS = 100
 
 Screening = Callable[[Genotypes, np.ndarray], np.ndarray]
 Estimation = Callable[[Genotypes, np.ndarray], Estimate]
@@ -79,7 +80,8 @@ def find_loci(
     screened = screened if len(screened) else scan.ranking(1)
     fit = estimate(X[:, screened], y)
     statistics = pd.DataFrame({"estimate": fit.coef, **fit.statistics}, index=screened)
-    columns = np.union1d(screened[fit.coef != 0], scan.ranking(1))
+    # A sparse fit keeps one marker of a peak, and not always the one that tests best given the other loci.
+    columns = np.union1d(screened[fit.coef != 0], scan.ranking(_POOLED_MARKERS))
 
     on_stage("confirming")
     model = CandidateModel(design, y, columns)
@@ -91,7 +93,8 @@ def find_loci(
 
     loci = marker_table(X, columns[chosen], model.test_jointly(chosen))
     loci["variance_explained"] = _variance_shares(X, y, loci)
-    candidates = marker_table(X, columns, scan[columns]).join(statistics.reindex(columns, fill_value=0.0))
+    listed = np.unique(np.concatenate([screened[fit.coef != 0], scan.ranking(1), columns[chosen]]))
+    candidates = marker_table(X, listed, scan[listed]).join(statistics.reindex(listed, fill_value=0.0))
     candidates["reported"] = candidates.index.isin(loci.index)
     loci = loci.join(candidates[list(fit.statistics)])
     background = replace(design.background, whitening=model.background_whitening(chosen))

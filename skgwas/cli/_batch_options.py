@@ -4,6 +4,22 @@ import click
 
 from skgwas.cli._options import combined
 
+
+def _join_cluster(ctx: click.Context, _option: click.Parameter, address: str | None) -> None:
+    if address is None:
+        return
+    import joblib
+
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ImportError("--scheduler needs Dask. Install skgwas with its extra: pip install '.[dask]'.") from None
+    ctx.with_resource(Client(address, timeout=20))
+    ctx.with_resource(
+        joblib.parallel_config("dask", wait_for_workers_timeout=3600)
+    )  # a queue may be slow to start them
+
+
 # These fill `Output`.
 batch_options = combined(
     click.option(
@@ -15,4 +31,11 @@ batch_options = combined(
         help="How many traits to analyse at once. They share the threads, and each needs its own memory.",
     ),
     click.option("--resume", is_flag=True, help="Finish an interrupted run, if its inputs and settings are unchanged."),
+    click.option(
+        "--scheduler",
+        metavar="ADDRESS",
+        callback=_join_cluster,
+        expose_value=False,
+        help="A Dask scheduler, whose workers see the same files.",
+    ),
 )

@@ -14,8 +14,7 @@ from skgwas.cli._gwas_report import FIGURE_FILES, TABLES, draw_overview, draw_tr
 from skgwas.cli._study import Study, numeric_trait
 from skgwas.cli._traits import Analysis, Output, Panel, TraitJob, for_each_trait
 from skgwas.io import write_table
-from skgwas.mixed_model import TRANSFORMS, attach_background, design_of
-from skgwas.mixed_model._shared_norms import share_marker_norms
+from skgwas.mixed_model import TRANSFORMS, attach_background, design_of, share_marker_norms
 
 _GENES_NAMED = 3
 _SSF = "summary_statistics.tsv"

@@ -2,11 +2,13 @@
 
 import gc
 import os
+import sys
 
 import click
 
 import skgwas
 from skgwas.cli._console import EXPECTED_ERRORS, describe_error, reporting
+from skgwas.cli._predict_command import predict
 from skgwas.cli._qc_command import qc
 from skgwas.cli._regions_command import regions
 from skgwas.cli._run_command import demo, run
@@ -23,7 +25,9 @@ class _Commands(click.Group):
             raise click.ClickException(describe_error(error)) from None
 
 
-@click.group(cls=_Commands, commands=[demo, qc, regions, run], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands, commands=[demo, predict, qc, regions, run], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(skgwas.__version__)
 def cli() -> None:
     """Genome-wide association and genomic prediction."""
@@ -37,5 +41,10 @@ def main() -> None:
     gc.set_threshold(200_000)
     try:
         cli(prog_name="skgwas")
+    except SystemExit as leaving:
+        if isinstance(leaving.__context__, click.Abort):  # do not wait for a decomposition that Ctrl-C abandoned
+            sys.stdout.flush()
+            os._exit(130)
+        raise
     finally:
         gc.freeze()

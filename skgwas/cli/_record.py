@@ -55,6 +55,10 @@ class TraitSummary:
     files: list[str] = field(default_factory=list)
     error: str | None = None
 
+    @classmethod
+    def load(cls, folder: Path) -> Self | None:
+        return _read_json(cls, folder / SUMMARY)
+
     def save(self, folder: Path) -> None:
         self.files = sorted(file.name for file in folder.iterdir())
         _write_json(self, folder / SUMMARY)
@@ -130,7 +134,7 @@ class RunRecord:
         """The traits whose folders hold the whole of this run's results."""
         found, key = {}, self.key
         for name, folder in self.traits.items():
-            summary = _read_json(TraitSummary, out / folder / SUMMARY)
+            summary = TraitSummary.load(out / folder)
             ours = summary is not None and (summary.name, summary.run) == (name, key)
             if ours and all((out / folder / file).exists() for file in summary.files):
                 found[name] = summary

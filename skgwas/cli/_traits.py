@@ -20,9 +20,8 @@ from skgwas.cli._console import EXPECTED_ERRORS, describe_error, note, progress,
 from skgwas.cli._record import RECORD, REPORT, SUMMARY, RunRecord, TraitSummary
 from skgwas.cli._study import Study
 from skgwas.feature_selection import marker_failures
-from skgwas.genotypes import Genotypes, align
-from skgwas.io import atomic_directory, safe_file_name
-from skgwas.io._atomic import remove_partial_results
+from skgwas.genotypes import Genotypes, align, cluster_size
+from skgwas.io import atomic_directory, remove_partial_results, safe_file_name
 
 Result = TypeVar("Result")
 _TRAITS_PER_TASK = 10
@@ -121,6 +120,11 @@ class _Batch(Generic[Result]):
     ) -> Generator[_Outcome[Result], None, None]:
         study, analysis, panel = self.study, self.analysis, None
         for name in names:
+            # A cluster repeats the whole task of a worker that died, whose finished traits are then there already.
+            done = TraitSummary.load(self.folders[name]) if silent and name not in self.replaceable else None
+            if done is not None and done.run == self.key:
+                yield _Outcome(done)
+                continue
             with recording(silent) as notes:
                 summary = TraitSummary(name, self.key, notes=notes)
                 try:
@@ -148,7 +152,7 @@ class _Batch(Generic[Result]):
             summary.save(folder)
         return result
 
-    def run_in_worker(self, names: list[str], parent: int, threads: int) -> list[_Outcome[Result]]:
+    def run_in_worker(self, names: list[str], parent: int, threads: int | None) -> list[_Outcome[Result]]:
         with ExitStack() as stack:
             if os.getpid() != parent:
                 stack.enter_context(reporting())
@@ -160,7 +164,10 @@ class _Batch(Generic[Result]):
         from joblib import Parallel, delayed
 
         n_tasks = jobs * -(-len(names) // (jobs * _TRAITS_PER_TASK))
-        cuts, threads = blocks(len(names), -(-len(names) // n_tasks)), max(thread_count() // jobs, 1)
+        cuts = blocks(len(names), -(-len(names) // n_tasks))
+        threads = (
+            None if cluster_size() else max(thread_count() // jobs, 1)
+        )  # a cluster's workers have their own limits
         tasks = (delayed(self.run_in_worker)(names[cut], os.getpid(), threads) for cut in cuts)
         try:
             for outcomes in Parallel(min(jobs, len(cuts)), return_as="generator", batch_size=1)(tasks):
@@ -210,6 +217,8 @@ def for_each_trait(study: Study, analysis: Analysis[Result], output: Output) -> 
     A trait that fails is reported, the others finish, and the exit status is 1. The results are
     those of the traits analysed now, and so lack any that a resumed run had finished.
     """
+    if workers := cluster_size():  # a single trait stays here, and sends out blocks of markers instead
+        output = replace(output, jobs=workers)
     out, folders, notes = output.out, _folders(study.traits.columns, output.out), transcript()
     record = RunRecord.of_this_command(folders, output.overwrite)
     summaries = record.resume(out) if output.resume else {}

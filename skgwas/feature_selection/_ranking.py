@@ -1,5 +1,6 @@
 """The screens' algorithms."""
 
+from copy import deepcopy
 from numbers import Integral
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from skgwas.genotypes import Genotypes
 from skgwas.linear_model import PathFit, Penalty, fit_path
-from skgwas.mixed_model import design_of, scan_design
+from skgwas.mixed_model import design_of, remembered, scan_design
 
 MIN_LASSO_MARKERS = 20
 _MARGINAL_MARKERS = 200
@@ -36,7 +37,16 @@ def lasso_path(
 ) -> PathFit:
     """The lasso or elastic net under the background that `X` carries."""
     design = design_of(X)
-    return fit_path(design, design.whiten_trait(y), Penalty(l1_ratio), alpha, cv, min_markers, random_state)
+    whitening, settings = design.whitening, (alpha, cv, min_markers, random_state)
+
+    def fit() -> PathFit:
+        return fit_path(design, design.whiten_trait(y), Penalty(l1_ratio), *settings)
+
+    # A search over a later step's parameters would repeat this fit for each candidate.
+    if whitening.spectrum is None or not isinstance(random_state, Integral):
+        return fit()
+    task = ("lasso", y, whitening.scales, whitening.rotated_fixed, design.whiten_trait(y), l1_ratio, *settings)
+    return deepcopy(remembered(X.matrix, task, fit, lambda path: path.standardised_coef.nbytes))
 
 
 def marginal_markers(

@@ -126,7 +126,12 @@ class Genotypes:
     @cached_property
     def matrix(self) -> MarkerMatrix:
         """The storage of this view, with the operations that solvers use."""
-        return self._source.matrix.take(self._rows, self._columns)
+        return self._with_origin(self._source.matrix.take(self._rows, self._columns))
+
+    def _with_origin(self, matrix: MarkerMatrix) -> MarkerMatrix:
+        if self._source.pickles_as_path:
+            matrix.origin = self._copy((), covariates=None, attachment=None, _fill=None)
+        return matrix
 
     @cached_property
     def cache(self) -> dict[Any, Any]:
@@ -167,7 +172,7 @@ class Genotypes:
         fill = None if self._fill is None else self._fill[columns]
         view = self._copy(("samples",), _columns=_compose(self._columns, columns), _fill=fill)
         if "matrix" in vars(self):
-            vars(view)["matrix"] = self.matrix.take(columns=columns)
+            vars(view)["matrix"] = view._with_origin(self.matrix.take(columns=columns))
         return view
 
     def with_covariates(self, frame: pd.DataFrame | pd.Series | np.ndarray | None) -> Self:

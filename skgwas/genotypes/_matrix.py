@@ -10,7 +10,7 @@ import numpy as np
 from skgwas._kernels import blocks, run_parallel
 
 BLOCK_VALUES = 2**20
-_DERIVED = ("statistics", "cache", "signature")
+_DERIVED = ("statistics", "cache", "signature", "origin")
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class MarkerMatrix(ABC):
     """
 
     shape: tuple[int, int]
+    origin: Any = None  # the same matrix as `Genotypes` that pickle as a path, if it comes from a file
 
     @property
     @abstractmethod

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from skgwas._kernels import blocks, kernels, run_parallel
+from skgwas.genotypes._budget import allocate_packed
 from skgwas.genotypes._matrix import ColumnStatistics, MarkerMatrix
 
 _PACKABLE = (np.int8, np.int64, np.float32, np.float64)
@@ -62,7 +63,7 @@ class PackedMatrix(MarkerMatrix):
         stored = self.columns if columns is None else self.columns[columns]
         if rows is None:
             return type(self)(self.packed, self.shape[0], stored, self.lowest)
-        subset = np.empty((len(stored), -(-len(rows) // 4)), dtype=np.uint8)
+        subset = allocate_packed(len(stored), -(-len(rows) // 4))
         run_parallel(
             lambda cut: kernels.take_samples(self.packed, stored[cut], rows, subset[cut]),
             blocks(len(stored), 8192),
@@ -159,6 +160,27 @@ class PackedMatrix(MarkerMatrix):
         run_parallel(symmetrise, blocks(len(half), 128)[::-1])
         return half
 
+    def cross_gram(self, new: MarkerMatrix, scales: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        n_old, n_new = self.shape[0], new.shape[0]
+        if scales is not None or not isinstance(new, PackedMatrix) or new.lowest != self.lowest or n_new > 8 * n_old:
+            return super().cross_gram(new, scales)
+        # Where both are complete, one kinship of all the samples holds the products, whatever it is centred on.
+        complete = (self.statistics.n_called == n_old) & (new.statistics.n_called == n_new)
+        if complete.mean() < 0.2:
+            return super().cross_gram(new)
+        first_new, columns = 4 * self.packed.shape[1], np.flatnonzero(complete)
+        both = allocate_packed(len(columns), self.packed.shape[1] + new.packed.shape[1])
+        for at in self.column_blocks(len(columns)):
+            both[at] = np.hstack([part.packed[part.columns[columns[at]]] for part in (self, new)])
+        half = PackedMatrix(both, first_new + n_new)._pair_products()
+        means = half[:n_old, :n_old].mean(axis=0) + half[:n_old, :n_old].mean(axis=1)
+        new_means = half[first_new:, :n_old].mean(axis=1) - means.mean() / 2
+        between = half[first_new:, :n_old] - new_means[:, None] - (means - means.mean() / 2)
+        own = 2 * (half.diagonal()[first_new:] - new_means)
+        rest = np.flatnonzero(~complete)
+        others = MarkerMatrix.cross_gram(self.take(columns=rest), new.take(columns=rest))
+        return between + others[0], own + others[1]
+
     def _pair_products(self) -> np.ndarray:
         """A triangle that, with its transpose, sums the products of (copies - 1) over the called markers."""
         n_samples = self.shape[0]
@@ -195,4 +217,7 @@ class PackedMatrix(MarkerMatrix):
             run_parallel(partial(add, run_parallel(describe, cuts[batch])), blocks(n_samples, 32))
 
     def homozygosity(self) -> "PackedMatrix":
-        return PackedMatrix(_BYTE_HOMOZYGOSITY[self.packed[self.columns]], self.shape[0])
+        recoded = allocate_packed(self.shape[1], self.packed.shape[1])
+        for columns in self.column_blocks():
+            recoded[columns] = _BYTE_HOMOZYGOSITY[self.packed[self.columns[columns]]]
+        return PackedMatrix(recoded, self.shape[0])

@@ -20,6 +20,7 @@ class Source:
     matrix: MarkerMatrix
     samples: pd.Index | None
     markers: pd.DataFrame | None
+    pickles_as_path = False
 
     def __reduce__(self) -> tuple:
         # IDs shared with a trait's index would pickle by reference, and Pipeline(memory=...) would miss.

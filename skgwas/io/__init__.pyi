@@ -1,9 +1,14 @@
 from ._atomic import atomic_directory as atomic_directory
+from ._atomic import atomic_file as atomic_file
+from ._atomic import remove_partial_results as remove_partial_results
 from ._atomic import safe_file_name as safe_file_name
 from ._bed import write_bed as write_bed
+from ._expression import read_expression as read_expression
+from ._gene_sets import read_gene_sets as read_gene_sets
 from ._genes import read_genes as read_genes
 from ._genotypes import read_genotypes as read_genotypes
 from ._kinship import read_kinship as read_kinship
+from ._ontology import read_ontology as read_ontology
 from ._phenotypes import read_phenotypes as read_phenotypes
 from ._results import write_table as write_table
 from ._summary_statistics import write_summary_statistics as write_summary_statistics

@@ -28,6 +28,8 @@ _FAM = ["family", "individual", "father", "mother", "sex", "phenotype"]
 class BedSource(Source):
     """A mapped file set. It pickles as its path and a fingerprint, so workers open the file themselves."""
 
+    pickles_as_path = True
+
     def __init__(self, prefix: Path, expected_fingerprint: str | None = None) -> None:
         self.prefix = prefix.absolute()
         bed, bim, fam = (Path(f"{prefix}.{suffix}") for suffix in ("bed", "bim", "fam"))

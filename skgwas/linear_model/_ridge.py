@@ -1,9 +1,8 @@
 """Ridge regression with its two variances estimated."""
 
 import numpy as np
-import scipy.linalg
 
-from skgwas.mixed_model import Design, Estimate, minimise_ratio, require_memory_for_kinship
+from skgwas.mixed_model import Design, Estimate, eigh, minimise_ratio, require_memory_for_kinship
 
 _LOG_LIMIT = 20.0
 
@@ -25,7 +24,7 @@ def estimate_ridge(design: Design, y: np.ndarray, prior_df: float = 10.0) -> Est
         rows = design.rows(usable)
         gram, products = rows @ rows.T, rows @ y
     unit = np.trace(gram) / dof  # so that the ratio is that of the genetic to the residual variance
-    values, vectors = scipy.linalg.eigh(gram, overwrite_a=True, check_finite=False, driver="evd")
+    values, vectors = eigh(gram)
     values, vectors = values[values > 1e-12 * values[-1]], vectors[:, values > 1e-12 * values[-1]]
     rotated = products @ vectors
     squares = rotated**2 if wide else rotated**2 / values

@@ -15,8 +15,7 @@ from ._design import Design as Design
 from ._design import Estimate as Estimate
 from ._design import design_of as design_of
 from ._design import genome_of as genome_of
-from ._kinship import Spectrum as Spectrum
-from ._kinship import fit_kinship as fit_kinship
+from ._eigen import eigh as eigh
 from ._kinship import kinship as kinship
 from ._kinship import repair_kinship as repair_kinship
 from ._line_means import line_means as line_means
@@ -25,8 +24,13 @@ from ._marker_tests import regress_each as regress_each
 from ._marker_tests import require_variation as require_variation
 from ._marker_tests import scan_design as scan_design
 from ._memory import require_memory_for_kinship as require_memory_for_kinship
+from ._recent import clear_cache as clear_cache
+from ._recent import remembered as remembered
 from ._regressor import MixedModelRegressor as MixedModelRegressor
+from ._relatedness import Spectrum as Spectrum
+from ._relatedness import fit_kinship as fit_kinship
 from ._reml import minimise_ratio as minimise_ratio
+from ._shared_norms import share_marker_norms as share_marker_norms
 from ._tails import correct_tail as correct_tail
 from ._tails import log_t_tail as log_t_tail
 from ._tails import looks_normal as looks_normal

@@ -10,7 +10,7 @@ import pandas as pd
 
 from skgwas.genotypes import OTHER_ROWS, Genotypes
 from skgwas.mixed_model._covariates import CovariateCoder, independent_rows
-from skgwas.mixed_model._kinship import MarkerKinship, MarkerScore, SampleScore, SuppliedKinship, fit_kinship
+from skgwas.mixed_model._relatedness import Kinship, Score, fit_kinship
 from skgwas.mixed_model._whitening import Whitening
 
 MIN_MARKERS = 50
@@ -21,7 +21,7 @@ class Background:
     """The fitted null model. Its fixed effects are the intercept, the covariates and then `components`."""
 
     coder: CovariateCoder
-    kinship: MarkerKinship | SuppliedKinship | None
+    kinship: Kinship | None
     components: np.ndarray  # columns of the kinship's eigenvectors
     whitening: Whitening
     signature: np.ndarray | None
@@ -111,7 +111,7 @@ class BackgroundPredictor:
 
     def __init__(self, background: Background, genome: Genotypes, residual: np.ndarray) -> None:
         self.coder = background.coder
-        self.polygenic: MarkerScore | SampleScore | None = None
+        self.polygenic: Score | None = None
         effects, weights = background.whitening.solve(residual)
         self.mean = float(effects[0])
         n_covariates = len(self.coder.means)

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 
-from skgwas.genotypes import Genotypes, MarkerMatrix
+from skgwas._kernels import interruptible
+from skgwas.genotypes import Genotypes, MarkerMatrix, map_marker_blocks
 from skgwas.mixed_model._background import Background
 from skgwas.mixed_model._covariates import COLLINEAR
 
@@ -61,8 +63,9 @@ class Design:
 
         squares, inexact = np.zeros(self.n_markers), usable
         if self.n_markers > max(self.n_samples // 2, 256):
-            lower, weight = whitening.triangular_factor()
-            squares = self.matrix.transformed_norms(lower) - weight * explained
+            lower, weight = interruptible(whitening.triangular_factor, self.n_samples**3)
+            norms = map_marker_blocks(self.matrix, methodcaller("transformed_norms", lower))
+            squares = np.concatenate(list(norms)) - weight * explained
             inexact = usable & (squares < 0.1 * weight * raw)
         columns = np.flatnonzero(inexact)
         for block in self.matrix.column_blocks(len(columns)):

@@ -11,7 +11,7 @@ from skgwas.mixed_model._background import Background, attach_background
 from skgwas.mixed_model._base import BackgroundRegressor
 from skgwas.mixed_model._compose import LinearFit, fit_linear_model
 from skgwas.mixed_model._design import Estimate, design_of, genome_of
-from skgwas.mixed_model._kinship import MarkerScore
+from skgwas.mixed_model._relatedness import MarkerScore
 
 
 class MixedModelRegressor(BackgroundRegressor):
@@ -22,7 +22,7 @@ class MixedModelRegressor(BackgroundRegressor):
     estimator : regressor or Pipeline, default=None
         Any model whose predictions are linear in `X`. None gives GBLUP. Steps from outside skgwas
         get dense arrays, so put a screen before them when the markers are many.
-    kinship : {"vanraden", "standardized", "ibs"} or DataFrame, default="vanraden"
+    kinship : {"vanraden", "standardized", "ibs", "gaussian"} or DataFrame, default="vanraden"
         How to estimate relatedness, or a square matrix labelled by sample ID.
     n_pcs : int, default=0
         How many of the kinship's principal components to add as covariates.
@@ -38,7 +38,7 @@ class MixedModelRegressor(BackgroundRegressor):
     coef_ : ndarray of shape (n_markers,)
         The estimator's effects. Absent if it is an outside model that does not show them.
     marker_effects_ : ndarray of shape (n_markers,)
-        `coef_` plus each marker's part in the polygenic BLUP. Absent for the "ibs" and supplied
+        `coef_` plus each marker's part in the polygenic BLUP. Absent for the "ibs", "gaussian" and supplied
         kinships, which are not linear in the markers.
     covariate_coef_ : Series
         The GLS effects of the covariates.

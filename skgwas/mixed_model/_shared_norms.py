@@ -11,7 +11,7 @@ from numpy.polynomial import chebyshev
 from skgwas._kernels import run_parallel
 from skgwas.genotypes import Genotypes, MarkerMatrix
 from skgwas.mixed_model._design import Design, design_of
-from skgwas.mixed_model._kinship import Spectrum
+from skgwas.mixed_model._relatedness import Spectrum
 
 # Eight nodes for each factor of e^2 give the weights to single precision, whatever the ratio.
 _NODES = chebyshev.chebpts1(8)

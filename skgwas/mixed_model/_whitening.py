@@ -5,7 +5,8 @@ from typing import Self
 import numpy as np
 import scipy.linalg
 
-from skgwas.mixed_model._kinship import Spectrum
+from skgwas._kernels import blocks
+from skgwas.mixed_model._relatedness import Spectrum
 from skgwas.mixed_model._reml import RestrictedLikelihood
 
 
@@ -83,10 +84,10 @@ class Whitening:
         assert self.spectrum is not None
         weight = float(self.scales.min() ** 2)
         root = self.spectrum.vectors * self.scales
-        removed, added = root @ self._basis, self.fixed_basis()
-        syrk = scipy.linalg.blas.dsyrk
-        total = syrk(1.0, root, lower=True)
+        removed, added = root @ self._basis, np.sqrt(weight) * self.fixed_basis()
+        total = root @ root.T
         del root
-        total = syrk(-1.0, removed, 1.0, total, lower=True, overwrite_c=True)
-        total = syrk(weight, added, 1.0, total, lower=True, overwrite_c=True)
-        return scipy.linalg.cholesky(total, lower=True, overwrite_a=True, check_finite=False), weight
+        left, right = np.hstack([added, -removed]), np.hstack([added, removed]).T
+        for rows in blocks(len(total), 128):
+            total[rows] += left[rows] @ right
+        return scipy.linalg.cholesky(total.T, lower=True, overwrite_a=True, check_finite=False), weight

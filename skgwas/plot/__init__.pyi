@@ -1,6 +1,7 @@
 from ._accuracy import accuracy as accuracy
 from ._gene_heatmaps import enrichment_heatmap as enrichment_heatmap
 from ._gene_heatmaps import expression_heatmap as expression_heatmap
+from ._gene_heatmaps import heatmap_size as heatmap_size
 from ._importance import importances as importances
 from ._locus import genotype_effects as genotype_effects
 from ._locus import regional as regional

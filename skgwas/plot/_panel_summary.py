@@ -45,7 +45,7 @@ def allele_frequencies(X: Any, title: str | None = None, ax: Axes | None = None)
     frequency = as_genotypes(X).matrix.allele_frequency()
     frequency = frequency[~np.isnan(frequency)]
     ax = prepare_axes(ax, (5, 3.6), title)
-    ax.hist(np.minimum(frequency, 1 - frequency), 25, range=(0, 0.5), color=BLUE, edgecolor="white")
+    ax.hist(np.minimum(frequency, 1 - frequency), bins=25, range=(0, 0.5), color=BLUE, edgecolor="white")
     ax.set(xlabel="Minor allele frequency", ylabel="Markers", xlim=(0, 0.5))
     return ax
 

@@ -60,16 +60,16 @@ def shortened(labels: Iterable[object], length: int = 40) -> list[str]:
 
 
 def save_figure(
-    path: Path | str, draw: Callable[[Axes], object], size: tuple[float, float], palette: bool = False
+    path: Path | str, draw: Callable[..., object], size: tuple[float, float], palette: bool = False
 ) -> None:
-    """Draw on new axes and save them, without touching pyplot's global state.
+    """Call `draw(ax=new_axes)` and save them, without touching pyplot's global state.
 
     The suffix of `path` gives the format. With `palette` it is a PNG of at most 256 colours, which for
     a figure without gradients looks the same, at a third of the size and of the time.
     """
     figure = Figure(figsize=size, dpi=_DPI, layout="constrained")
     canvas = FigureCanvasAgg(figure)
-    draw(figure.add_subplot())
+    draw(ax=figure.add_subplot())
     if not palette:
         figure.savefig(path)
         return

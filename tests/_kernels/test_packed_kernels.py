@@ -79,6 +79,16 @@ def test_packing_accepts_every_layout(instruction_set, dtype, order):
     assert pack(values) is None
 
 
+@given(n=st.integers(1, 50), n_new=st.integers(1, 50), missing=st.sampled_from([0, 0.01, 0.3]))
+def test_products_with_new_samples_use_the_training_means(instruction_set, n, n_new, missing):
+    values = random_calls(np.random.default_rng(n), n + n_new, 90, missing)
+    training, new = with_garbage_padding(pack(values[:n])), pack(values[n:])
+    Z = centred(values, training.statistics.mean)
+    between, own = training.cross_gram(new)
+    assert_allclose(between, Z[n:] @ Z[:n].T, atol=1e-9)
+    assert_allclose(own, np.sum(Z[n:] ** 2, axis=1), atol=1e-9)
+
+
 def test_thread_count_changes_no_bit():
     generator = np.random.default_rng(0)
     values, R = random_calls(generator, 300, 20_000, 0.02), generator.normal(size=(300, 6))

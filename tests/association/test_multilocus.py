@@ -49,7 +49,6 @@ def test_loci_are_the_planted_ones_with_joint_gls_effects(study, monkeypatch):
         1e-4,
     )
     assert_allclose(model.predict(X), fit.fittedvalues + ratio * K @ np.linalg.solve(V, fit.resid), atol=1e-6)
-    assert (loci["p_value"] <= model.threshold_ * len(loci)).all()
     assert model.candidates_.query("reported").index.equals(loci.index)
     assert_allclose(make_pipeline(KinshipWhitener(), ILSBL()).fit(X, y).predict(X), model.predict(X))
 

@@ -1,0 +1,199 @@
+"""True and false findings of our methods and their peers, on real and simulated genotypes.
+
+A null trait is half polygenic and half noise, or a real trait shuffled, and uses every marker however rare.
+A trait with loci has 40% of its variance from them and 25% from the polygenic term, on the markers with a minor
+allele frequency above 0.05. A reported marker is true if it has an r2 of 0.3 or more with a causal marker on
+its chromosome. Each cell's results are kept in --out, so an interrupted study goes on where it stopped.
+"""
+
+import argparse
+import os
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from matplotlib.figure import Figure
+from scipy import stats
+
+import skgwas
+from skgwas.association import find_peaks, strongest_of_each_peak
+from skgwas.datasets import make_genotypes, make_trait
+from skgwas.metrics import match_loci
+
+REAL = {"Arabidopsis": "atwell/atwell", "rice": "rice44k/rice413_filled"}
+SIMULATED = {
+    "outbred": {"n_samples": 500, "n_markers": 20_000, "fst": 0.05, "missing_rate": 0.01},
+    "inbred": {"n_samples": 300, "n_markers": 20_000, "fst": 0.3, "inbred": True},
+}
+KINDS = ("normal", "skewed", "binary", "shuffled")
+PEERS = Path(__file__).parent / "peers"
+
+
+@cache
+def load(data: Path, panel: str, common: bool) -> skgwas.Genotypes:
+    if common:
+        return skgwas.MarkerFilter(0.05).fit_transform(load(data, panel, False))
+    return skgwas.read_genotypes(data / REAL[panel]) if panel in REAL else make_genotypes(**SIMULATED[panel])
+
+
+@cache
+def real_traits(data: Path, panel: str) -> pd.DataFrame:
+    return skgwas.read_phenotypes((data / REAL[panel]).with_name("phenotypes.tsv"))
+
+
+def simulate(options, panel: str, kind: str, null: bool, number: int):
+    """The genotypes, the trait and the causal columns."""
+    X, seed = load(options.data, panel, not null), [options.seed, KINDS.index(kind), null, number]
+    if kind == "shuffled":
+        traits = real_traits(options.data, panel)
+        X, y = skgwas.align(X, traits.iloc[:, number % traits.shape[1]])
+        return X, np.random.default_rng(seed).permutation(y.to_numpy()), []
+    n_loci = 0 if null else 5 if panel == "Arabidopsis" else 10
+    y, truth = make_trait(X, n_loci, polygenic_variance=0.5 if null else 0.25, kind=kind, random_state=seed)
+    return X, y.to_numpy(), truth.loci.index
+
+
+def judge(X, causal, method: str, number: int, scores: pd.Series, reported) -> list[dict]:
+    """A row for each marker in `scores`, after one that stands for the trait."""
+    matches = match_loci(X, scores.index, causal)
+    rows = [{"method": method, "trait": number, "reported": False}]
+    for column, score in scores.items():
+        tagged = matches.loc[column].idxmax() if matches.loc[column].any() else -1
+        rows.append(rows[0] | {"score": score, "reported": column in reported, "tagged": tagged})
+    return rows
+
+
+def run_ours(options, panel: str, kind: str, null: bool, number: int) -> list[dict]:
+    X, y, causal = simulate(options, panel, kind, null, number)
+    whitened = skgwas.KinshipWhitener().fit_transform(X, y)  # shared, and the same as each method's own
+    found = {"scan": find_peaks(whitened, y).loci, "ILSBL": skgwas.ILSBL().fit(whitened, y).loci_}
+    if number < options.other_traits:
+        found["EMBBI"] = skgwas.EMBBI().fit(whitened, y).loci_
+        found["FASTmrEMMA"] = skgwas.FASTmrEMMA().fit(X, y).loci_
+    if number < options.peer_traits and kind == "normal":
+        found["ILSBL, published rule"] = skgwas.ILSBL(significance="paper").fit(whitened, y).loci_
+        found["EMBBI, published rule"] = skgwas.EMBBI(significance="paper").fit(whitened, y).loci_
+        if not null:
+            found["ILSBL curve"] = skgwas.ILSBL(fdr=0.5).fit(whitened, y).loci_
+            found["scan curve"] = find_peaks(whitened, y, level=5).loci
+    return [
+        row
+        for name, loci in found.items()
+        for row in judge(X, causal, name, number, loci.neg_log_10_p_value, loci.index)
+    ]
+
+
+def run_peer(options, panel: str, null: bool, peer: str) -> list[dict]:
+    """A peer's script prints `trait column score reported` for its best markers."""
+    size = options.susie_traits if peer == "SuSiE" else options.peer_traits
+    cases, rows = [simulate(options, panel, "normal", null, number) for number in range(size)], []
+    X = cases[0][0][:, load(options.data, panel, not null).matrix.statistics.sum_of_squares > 0]
+    with tempfile.TemporaryDirectory() as folder:
+        skgwas.write_bed(X, Path(folder, "panel"))
+        np.savetxt(Path(folder, "traits"), np.column_stack([y for _, y, _ in cases]))
+        np.savetxt(Path(folder, "components"), np.linalg.eigh(skgwas.kinship(X))[1][:, -3:])
+        command = [options.python, PEERS / "panicle_loci.py", peer]
+        if peer == "SuSiE":
+            X.matrix.centred(np.arange(X.shape[1])).tofile(Path(folder, "markers"))
+            command = [options.rscript, PEERS / "susie_loci.R"]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        table = pd.read_csv(Path(folder, "found"), sep=" ", names=["trait", "column", "score", "reported"])
+    for number, (_, _, causal) in enumerate(cases):
+        found = table[table.trait == number].sort_values("score", ascending=False).drop_duplicates("column")
+        found = found.set_index("column").loc[strongest_of_each_peak(X, found["column"].to_numpy(np.intp))]
+        rows += judge(X, causal, peer, number, found.score, found.index[found.reported == 1])
+    return rows
+
+
+def run_cell(options, panel: str, kind: str, null: bool, peers: bool) -> pd.DataFrame:
+    file = (
+        options.out / f"{panel}-{kind}-{'null' if null else 'loci'}-{'peers' if peers else 'ours'}-{options.seed}.tsv"
+    )
+    if not file.exists():
+        if peers:
+            names = ["FarmCPU", "BLINK", *(["SuSiE"] if options.rscript else [])]
+            calls = [delayed(run_peer)(options, panel, null, peer) for peer in names]
+        else:
+            calls = [delayed(run_ours)(options, panel, kind, null, number) for number in range(options.traits)]
+        rows = [row for part in Parallel(options.jobs)(calls) for row in part]
+        pd.DataFrame(rows, columns=["method", "trait", "reported", "score", "tagged"]).to_csv(
+            file, sep="\t", index=False
+        )
+    return pd.read_table(file)
+
+
+def count(found: pd.DataFrame) -> tuple[int, int]:
+    return len(found[found.tagged >= 0].drop_duplicates(["trait", "tagged"])), int((found.tagged < 0).sum())
+
+
+def rate(hits: int, trials: int, level: float) -> str:
+    """Starred if a one-sided binomial test at 0.01 puts it above `level`."""
+    above = trials and stats.binomtest(hits, trials, level, alternative="greater").pvalue < 0.01
+    return f"{hits / max(trials, 1):.1%}" + "\\*" * bool(above)
+
+
+def describe(rows: pd.DataFrame, null: bool) -> str:
+    found, n_traits = rows[rows.reported], rows.trait.nunique()
+    if null:
+        return rate(found.trait.nunique(), n_traits, 0.05)
+    true, false = count(found)
+    return f"{true / n_traits:.2f}, {rate(false, len(found), 0.1)}"
+
+
+def curve(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The false share and the true loci per trait, as a threshold on the score is lowered."""
+    found = rows.dropna(subset="score").sort_values("score", ascending=False)
+    false = (found.tagged < 0).to_numpy()
+    true = ~false & ~found.duplicated(["trait", "tagged"]).to_numpy()
+    return false.cumsum() / np.arange(1, len(found) + 1), true.cumsum() / rows.trait.nunique()
+
+
+def print_table(title: str, cells: dict[tuple[str, str], dict[str, str]]) -> None:
+    table = pd.DataFrame.from_dict(cells, orient="index").fillna("").reset_index(names=["panel", "method"])
+    print(f"\n{title}\n\n| {' | '.join(table.columns)} |\n|{'---|' * table.shape[1]}")
+    print("\n".join(f"| {' | '.join(row)} |" for row in table.to_numpy()), flush=True)
+
+
+def main(options: argparse.Namespace) -> None:
+    options.out.mkdir(parents=True, exist_ok=True)
+    nulls, loci, figure = {}, {}, Figure(figsize=(3 * len(options.panels), 3.2), dpi=150, layout="constrained")
+    for panel, ax in zip(options.panels, figure.subplots(1, len(options.panels), squeeze=False)[0], strict=True):
+        for kind, null in [(kind, null) for null in (False, True) for kind in KINDS[: 3 + (null and panel in REAL)]]:
+            sides = [False, True] if options.python and kind == "normal" else [False]
+            rows = pd.concat(run_cell(options, panel, kind, null, peers) for peers in sides)
+            for method, own in rows.groupby("method", sort=False):
+                name = method.removesuffix(" curve")
+                cells = (nulls if null else loci).setdefault((panel, name), {})
+                if name == method:
+                    cells[kind] = describe(own, null)
+                if not null and (name != method or method in ("FarmCPU", "BLINK", "SuSiE")):
+                    share, true = curve(own)
+                    cells["true loci at 10% false"] = f"{true[share <= 0.1].max(initial=0):.2f}"
+                    ax.plot(np.minimum.accumulate(share[::-1])[::-1], true, label=name)
+        ax.set(title=panel, xlim=(0, 0.5), xlabel="False share of the loci", ylabel="True loci per trait")
+    print_table("Null traits with a locus", nulls)
+    print_table("True loci per trait, and the false share", loci)
+    figure.axes[0].legend(frameon=False)
+    figure.savefig(options.out / "power.png")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=os.environ.get("SKGWAS_DATA"), help="folder of the real panels")
+    parser.add_argument("--out", type=Path, default=Path("build/study"))
+    parser.add_argument("--panels", nargs="+", default=[*REAL, *SIMULATED])
+    parser.add_argument("--traits", type=int, default=400, help="per cell, for ILSBL and the scan")
+    parser.add_argument("--other-traits", type=int, default=200, help="for EMBBI and FASTmrEMMA")
+    parser.add_argument("--peer-traits", type=int, default=60, help="for the peers, the published rules and the curves")
+    parser.add_argument("--susie-traits", type=int, default=20)
+    parser.add_argument("--python", help="a Python with PANICLE, for FarmCPU and BLINK")
+    parser.add_argument("--rscript", help="an Rscript with susieR")
+    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--jobs", type=int, default=-1)
+    import study  # so that workers import these functions, and keep their panels loaded
+
+    study.main(parser.parse_args())

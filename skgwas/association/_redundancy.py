@@ -1,0 +1,46 @@
+"""How many markers share one test, which Bonferroni's rule counts many times over.
+
+The chance that any of M markers passes is the sum, over the markers, of the chance that it passes
+times E[1 / N], where N counts the markers that pass with it. A marker may therefore use the level
+alpha / (M * E[1 / N]), and the chance of any false finding is still alpha. For m copies of one
+marker that is m * alpha / M, and for a marker in LD with none it is Bonferroni's level.
+
+That bound sets the level of a trait's first locus. Later ones are held to a share of false loci, not
+to a chance of any, and use the larger E[N], whose false share is established by simulation.
+"""
+
+import numpy as np
+from scipy import special
+
+from skgwas.mixed_model import Design
+
+MOST_COPIES = 100
+_LEAST_CORRELATION = 0.6  # leaving out weaker neighbours only makes the level stricter
+_DRAWS = 256
+
+
+def effective_copies(design: Design, columns: np.ndarray, level: float) -> np.ndarray:
+    """1 / E[1 / N] and E[N], as two columns, for the markers `columns` under the null and at the two-sided `level`."""
+    bound, scales = -special.ndtri(level / 2), design.inverse_scales / np.sqrt(design.n_samples)
+    products = design.transposed_dot(design.rows(columns) * scales[columns, None])
+    passing = -special.ndtri(level / 2 * (np.arange(_DRAWS) + 0.5) / _DRAWS)
+    copies, noise = np.ones((len(columns), 2)), None
+    for number, column in enumerate(columns):
+        sizes = np.abs(products[:, number] * scales)
+        sizes[column] = 0
+        near = np.flatnonzero(sizes > _LEAST_CORRELATION)
+        near = near[np.argsort(-sizes[near], kind="stable")[: MOST_COPIES - 1]]
+        if not len(near):
+            continue
+        if noise is None:
+            # Whitening the draws once spares whitening each neighbour.
+            draws = np.random.default_rng(0).standard_normal((_DRAWS, design.n_samples))
+            noise = design.whitening.apply_transposed(draws).T
+        markers = np.append(column, near)
+        statistics = design.matrix.centred(markers) @ noise * scales[markers, None]
+        correlations = products[near, number, None] * scales[near, None]
+        own_part = statistics[1:] - correlations * statistics[0]
+        # Using each draw with both signs makes the result the same whichever allele is counted.
+        counts = [1 + np.sum(np.abs(correlations * passing + sign * own_part) > bound, axis=0) for sign in (1, -1)]
+        copies[number] = 1 / np.mean(1 / np.array(counts)), np.mean(counts)
+    return copies

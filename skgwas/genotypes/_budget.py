@@ -1,0 +1,27 @@
+"""Keeping copies of packed genotypes within a memory budget."""
+
+import os
+import tempfile
+
+import numpy as np
+
+_DEFAULT_GIGABYTES = 2.0
+
+
+def memory_budget() -> float:
+    """The most bytes that one copy of packed genotypes may take in memory."""
+    text = os.environ.get("SKGWAS_MEMORY_GB")
+    try:
+        return 1e9 * (_DEFAULT_GIGABYTES if text is None else float(text))
+    except ValueError:
+        raise ValueError(f"SKGWAS_MEMORY_GB must be a number of gigabytes, not {text!r}.") from None
+
+
+def allocate_packed(n_markers: int, n_bytes: int) -> np.ndarray:
+    """Uninitialised bytes: in memory within the budget, and otherwise mapped from a nameless temporary file."""
+    if n_markers * n_bytes <= max(memory_budget(), 0):
+        return np.empty((n_markers, n_bytes), dtype=np.uint8)
+    with tempfile.TemporaryFile() as file:
+        if hasattr(os, "posix_fallocate"):  # a full disk is then an error here, and not a crash later
+            os.posix_fallocate(file.fileno(), 0, n_markers * n_bytes)
+        return np.asarray(np.memmap(file, np.uint8, "w+", shape=(n_markers, n_bytes)))
