@@ -11,6 +11,7 @@ import os
 import subprocess
 import tempfile
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -162,7 +163,7 @@ def main(options: argparse.Namespace) -> None:
     options.out.mkdir(parents=True, exist_ok=True)
     nulls, loci, figure = {}, {}, Figure(figsize=(3 * len(options.panels), 3.2), dpi=150, layout="constrained")
     for panel, ax in zip(options.panels, figure.subplots(1, len(options.panels), squeeze=False)[0], strict=True):
-        for kind, null in [(kind, null) for null in (False, True) for kind in KINDS[: 3 + (null and panel in REAL)]]:
+        for kind, null in [*product(KINDS[:3], [False]), *product(KINDS if panel in REAL else KINDS[:3], [True])]:
             sides = [False, True] if options.python and kind == "normal" else [False]
             rows = pd.concat(run_cell(options, panel, kind, null, peers) for peers in sides)
             for method, own in rows.groupby("method", sort=False):

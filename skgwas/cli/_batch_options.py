@@ -15,9 +15,7 @@ def _join_cluster(ctx: click.Context, _option: click.Parameter, address: str | N
     except ImportError:
         raise ImportError("--scheduler needs Dask. Install skgwas with its extra: pip install '.[dask]'.") from None
     ctx.with_resource(Client(address, timeout=20))
-    ctx.with_resource(
-        joblib.parallel_config("dask", wait_for_workers_timeout=3600)
-    )  # a queue may be slow to start them
+    ctx.with_resource(joblib.parallel_config("dask", wait_for_workers_timeout=3600))  # queues are slow
 
 
 # These fill `Output`.

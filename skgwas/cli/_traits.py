@@ -165,9 +165,7 @@ class _Batch(Generic[Result]):
 
         n_tasks = jobs * -(-len(names) // (jobs * _TRAITS_PER_TASK))
         cuts = blocks(len(names), -(-len(names) // n_tasks))
-        threads = (
-            None if cluster_size() else max(thread_count() // jobs, 1)
-        )  # a cluster's workers have their own limits
+        threads = None if cluster_size() else max(thread_count() // jobs, 1)  # a cluster sets its own
         tasks = (delayed(self.run_in_worker)(names[cut], os.getpid(), threads) for cut in cuts)
         try:
             for outcomes in Parallel(min(jobs, len(cuts)), return_as="generator", batch_size=1)(tasks):
