@@ -15,7 +15,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from skgwas.feature_selection import LassoScreen, MutualInfoScreen, RidgeScreen
 from skgwas.genotypes import Genotypes
 from skgwas.prediction._ensemble import MAX_MARKERS, EnsembleGWAS, ResidualModel, elastic_net_screen
-from skgwas.prediction._folds import Structure, fit_screen, make_splits, r2_of, require_unscreened
+from skgwas.prediction._folds import Structure, check_training_data, fit_screen, make_splits, r2_of
 
 
 def _default_screens(random_state: Any) -> dict[str, Any]:
@@ -86,7 +86,7 @@ def compare_ensembles(
         principal components. The best row won a contest, so its figures are a little optimistic.
     """
     X, y = EnsembleGWAS()._training_data(X, y)
-    require_unscreened(X)
+    check_training_data(X, y)
     screens = _default_screens(random_state) if screens is None else screens
     learners = _default_learners(random_state) if learners is None else learners
     if not all(isinstance(steps, Mapping) and steps for steps in (screens, learners)):

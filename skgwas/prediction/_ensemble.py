@@ -12,7 +12,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from skgwas.association import marker_table
 from skgwas.feature_selection import LassoScreen
 from skgwas.genotypes import Genotypes, GenotypesEstimator
-from skgwas.prediction._folds import Structure, fit_screen, make_splits, r2_of, require_unscreened
+from skgwas.prediction._folds import Structure, check_training_data, fit_screen, make_splits, r2_of
 from skgwas.prediction._importance import error_rises
 
 MAX_MARKERS = 5000
@@ -156,7 +156,7 @@ class EnsembleGWAS(RegressorMixin, GenotypesEstimator):
         `groups`, such as families, are passed to the splitter. A labelled Series is joined by sample ID.
         """
         X, y = self._training_data(X, y)
-        require_unscreened(X, self.cv is not None)
+        check_training_data(X, y, self.cv is not None)
         for name in ("cv_r2_", "cv_mae_", "cv_baseline_r2_", "cv_predictions_", "importances_"):
             self.__dict__.pop(name, None)
         if self.cv is not None:

@@ -10,13 +10,13 @@ from sklearn.model_selection import GroupKFold, KFold, check_cv
 from sklearn.pipeline import Pipeline
 
 from skgwas.genotypes import Genotypes, GenotypesTransformer, positions_by_id
-from skgwas.mixed_model import Background, BackgroundPredictor, can_estimate_kinship
+from skgwas.mixed_model import Background, BackgroundPredictor, can_estimate_kinship, design_of, require_variation
 
 _MOST_PCS, _SAMPLES_PER_PC = 10, 20
 
 
-def require_unscreened(X: Genotypes, cross_validated: bool = True) -> None:
-    """Refuse genotypes that an earlier step has already fitted to the trait of every sample."""
+def check_training_data(X: Genotypes, y: np.ndarray | None, cross_validated: bool = True) -> None:
+    """Refuse a trait with nothing to explain, and genotypes that an earlier step has fitted to all of it."""
     if X.attachment is not None:
         raise ValueError(
             "This model corrects for structure inside each fold, and cannot use KinshipWhitener's background. "
@@ -27,6 +27,8 @@ def require_unscreened(X: Genotypes, cross_validated: bool = True) -> None:
             "These markers came from a screen that has seen the samples to be held out, so even noise would "
             "look predictable. Give this model all the markers, and the screen as screen=..."
         )
+    if y is not None:
+        require_variation(design_of(X), y)
 
 
 def make_splits(

@@ -11,7 +11,7 @@ from skgwas.association import marker_table
 from skgwas.genotypes import Genotypes
 from skgwas.mixed_model import BackgroundRegressor, design_of, scan_design
 from skgwas.prediction._clumping import lead_markers
-from skgwas.prediction._folds import Structure, fit_screen, make_splits, r2_of, require_unscreened
+from skgwas.prediction._folds import Structure, check_training_data, fit_screen, make_splits, r2_of
 from skgwas.prediction._summary_statistics import match_summary_statistics
 
 _THRESHOLDS = (5e-8, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.05, 0.1, 0.5, 1.0)
@@ -155,7 +155,7 @@ class PolygenicScore(BackgroundRegressor):
         else:
             X, y = self._training_data(X, y)
         uses_folds = self.cv is not None and not effects_are_fixed
-        require_unscreened(X, uses_folds)
+        check_training_data(X, None if plain else y, uses_folds)
         thresholds, outside = self._thresholds(uses_folds or (effects_are_fixed and not plain)), None
         if self.summary_statistics is not None:
             outside = match_summary_statistics(X, self.summary_statistics, self.same_strand)

@@ -164,3 +164,11 @@ def test_puts_waxy_first_for_amylose(rice):
     top = EnsembleGWAS(cv=3).fit(*align(rice[0], rice[1]["Amylose_content"])).importances_.iloc[0]
     assert top["chromosome"] == "6"
     assert abs(top["position"] - 1_764_762) < 20_000
+
+
+def test_refuses_a_trait_with_nothing_to_explain(panel):
+    X, y, _ = panel
+    with pytest.raises(ValueError, match="constant"):
+        EnsembleGWAS().fit(X, np.ones(len(y)))
+    with pytest.raises(ValueError, match="covariates explain"):
+        EnsembleGWAS().fit(X.with_covariates(y), y)

@@ -8,7 +8,7 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
-from skgwas import Genotypes, LassoScreen, MarkerScan, PolygenicScore, RidgeScreen
+from skgwas import Genotypes, LassoScreen, MarkerScan, PolygenicScore, RidgeScreen, write_summary_statistics
 from skgwas.datasets import make_genotypes, make_trait
 
 
@@ -82,6 +82,13 @@ def test_outside_effects_are_matched_by_name_allele_and_strand(studies):
     )
     shuffled = PolygenicScore(theirs.sample(frac=1, random_state=0), thresholds=0.01).fit(X)
     assert_allclose(shuffled.coef_, plain.coef_)
+
+
+def test_reads_our_own_exported_statistics(studies, tmp_path):
+    scan, X, y = studies
+    write_summary_statistics(scan, tmp_path / "scan.tsv")
+    exported, direct = (PolygenicScore(table).fit(X, y) for table in (pd.read_table(tmp_path / "scan.tsv"), scan))
+    assert_allclose(exported.coef_, direct.coef_, rtol=1e-5)
 
 
 def test_strand_ambiguous_markers_are_left_out_unless_the_strand_is_known(studies):
