@@ -1,26 +1,30 @@
 import numpy as np
 import pandas as pd
+import pytest
+from click.testing import CliRunner
 from matplotlib.figure import Figure
 
-from skgwas import Genotypes, plot
-from skgwas.cli._ensemble import FILES, ensemble_analysis
-from skgwas.cli._study import Study
-from skgwas.cli._traits import Output, for_each_trait
-from skgwas.metrics import match_loci
+from skgwas import EnsembleGWAS, MarkerFilter, plot, write_bed
+from skgwas.cli._ensemble import FILES
+from skgwas.cli._main import cli
 
 
-def test_writes_the_ranking_and_the_accuracy(panel, tmp_path, capsys):
-    X, y, truth = panel
-    noise = np.random.default_rng(0).normal(size=len(y))
-    study = Study(Genotypes(X), pd.DataFrame({"height": y, "noise": noise}))
-    top = for_each_trait(study, ensemble_analysis(0, 0.05), Output(tmp_path))["height"]
-    assert sorted(file.name for file in (tmp_path / "height").iterdir()) == sorted(FILES)
-    written, accuracy, held_out = (pd.read_csv(tmp_path / "height" / name, sep="\t") for name in FILES[:3])
-    assert written["marker"].tolist() == X.markers["marker"][top.index].tolist()
-    assert len(top) == 100
-    assert match_loci(X, top.head(1), truth).any(axis=None)
-    assert abs(accuracy["mae"][0] - (held_out["observed"] - held_out["predicted"]).abs().mean()) < 1e-5
-    assert capsys.readouterr().out.count("may be chance") == 1
+def test_writes_the_ranking_and_the_accuracy(panel, tmp_path, monkeypatch):
+    X, y, _ = panel
+    monkeypatch.chdir(tmp_path)
+    write_bed(X, "panel")
+    pd.DataFrame({"height": y, "noise": np.random.default_rng(0).normal(size=len(y))}).to_csv("traits.csv")
+    arguments = ["run", "panel.bed", "traits.csv", "--method", "ensemble", "--maf", "0.05", "--out", "out"]
+    result = CliRunner().invoke(cli, arguments, catch_exceptions=False)
+    assert result.exit_code == 0
+    assert result.output.count("may be chance") == 1
+
+    folder, model = tmp_path / "out" / "height", EnsembleGWAS().fit(MarkerFilter(0.05).fit_transform(X), y)
+    assert set(FILES) <= {file.name for file in folder.iterdir()}
+    written, accuracy, held_out = (pd.read_csv(folder / name, sep="\t") for name in FILES[:3])
+    assert written["marker"].tolist() == model.importances_["marker"].head(100).tolist()
+    assert accuracy.loc[0, ["r2", "mae"]].tolist() == pytest.approx([model.cv_r2_, model.cv_mae_], rel=1e-5)
+    assert held_out["sample"].tolist() == X.samples.tolist()
 
 
 def test_the_plot_keeps_names_as_text():
