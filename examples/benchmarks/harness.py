@@ -23,6 +23,7 @@ PANELS = {  # samples, markers and the share of missing calls
     "Mm": (2_000, 200_000, 0.02),
     "W": (300, 1_000_000, 0),
     "L": (10_000, 500_000, 0),
+    "XW": (300, 10_000_000, 0),
 }
 AVX2 = {"SKGWAS_SIMD": "avx2", "OPENBLAS_CORETYPE": "Haswell"}
 
@@ -63,10 +64,13 @@ class Bench:
     threads: int
 
     def panel(self, name: str) -> Path:
-        """The prefix of a PLINK file set with PREFIX.pheno.tsv, simulated first if it is not there."""
+        """The prefix of a PLINK file set with PREFIX.pheno.tsv, simulated first if it is not there.
+
+        `name` is in PANELS, or else a shape such as 500x20000.
+        """
         prefix = self.panels / name
         if not Path(f"{prefix}.pheno.tsv").exists():
-            n_samples, n_markers, missing_rate = PANELS[name]
+            n_samples, n_markers, missing_rate = PANELS.get(name) or (*map(int, name.split("x")), 0)
             self.panels.mkdir(parents=True, exist_ok=True)
             X = make_genotypes(n_samples, n_markers, 10, 4, 0.05, 100, missing_rate=missing_rate)
             skgwas.write_bed(X, prefix)

@@ -119,7 +119,8 @@ def run_cell(options, panel: str, kind: str, null: bool, peers: bool) -> pd.Data
             names = ["FarmCPU", "BLINK", *(["SuSiE"] if options.rscript else [])]
             calls = [delayed(run_peer)(options, panel, null, peer) for peer in names]
         else:
-            calls = [delayed(run_ours)(options, panel, kind, null, number) for number in range(options.traits)]
+            size = options.traits if kind == "normal" else options.non_normal_traits
+            calls = [delayed(run_ours)(options, panel, kind, null, number) for number in range(size)]
         rows = [row for part in Parallel(options.jobs)(calls) for row in part]
         pd.DataFrame(rows, columns=["method", "trait", "reported", "score", "tagged"]).to_csv(
             file, sep="\t", index=False
@@ -187,10 +188,11 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, default=os.environ.get("SKGWAS_DATA"), help="folder of the real panels")
     parser.add_argument("--out", type=Path, default=Path("build/study"))
     parser.add_argument("--panels", nargs="+", default=[*REAL, *SIMULATED])
-    parser.add_argument("--traits", type=int, default=400, help="per cell, for ILSBL and the scan")
-    parser.add_argument("--other-traits", type=int, default=200, help="for EMBBI and FASTmrEMMA")
-    parser.add_argument("--peer-traits", type=int, default=60, help="for the peers, the published rules and the curves")
-    parser.add_argument("--susie-traits", type=int, default=20)
+    parser.add_argument("--traits", type=int, default=400, help="normal traits per cell, for ILSBL and the scan")
+    parser.add_argument("--non-normal-traits", type=int, default=200)
+    parser.add_argument("--other-traits", type=int, default=100, help="for EMBBI and FASTmrEMMA")
+    parser.add_argument("--peer-traits", type=int, default=40, help="for the peers, the published rules and the curves")
+    parser.add_argument("--susie-traits", type=int, default=10)
     parser.add_argument("--python", help="a Python with PANICLE, for FarmCPU and BLINK")
     parser.add_argument("--rscript", help="an Rscript with susieR")
     parser.add_argument("--seed", type=int, default=2027)

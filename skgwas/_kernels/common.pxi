@@ -8,6 +8,8 @@ from libc.math cimport INFINITY, erfc, exp, fabs, log, sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from math import prod
+
 import numpy as np
 
 cdef extern from "simd.h" nogil:
@@ -54,7 +56,7 @@ def supported_level():
 
 def aligned_zeros(shape, dtype):
     """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = prod(shape if isinstance(shape, tuple) else (shape,)) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, dtype=np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start:start + size].view(dtype).reshape(shape)

@@ -69,8 +69,34 @@ cdef inline void start_sum(real* target, real centre, const real* total, const r
         target[lane] = centre * line[lane]
 
 
-def multiply_transposed(const uint8_t[:, ::1] packed, const index[::1] columns, index n_samples,
-                        const double[::1] centres, const index[::1] missing_starts,
+def recode_patterns(const uint8_t[:, ::1] packed, const index[::1] columns, index n_samples):
+    """The markers' pattern numbers, with a row for each word of 32 samples."""
+    cdef index j, word, n_words = word_count(n_samples)
+    # The spare words keep the rows from competing for the same cache sets.
+    cdef uint64_t[:, ::1] patterns = np.empty((n_words, columns.shape[0] + 8), dtype=np.uint64)
+    with nogil:
+        for j in range(columns.shape[0]):
+            for word in range(n_words):
+                patterns[word, j] = pattern_numbers(load_calls(&packed[columns[j], 0], word, n_samples))
+    return patterns
+
+
+def rows_above(const double[:, ::1] products, const double[::1] scales, double floor):
+    """The rows in which some product, times the row's scale, exceeds `floor` in size."""
+    cdef index[::1] rows = np.empty(products.shape[0], dtype=np.intp)
+    cdef index j, k, found = 0
+    cdef double largest
+    with nogil:
+        for j in range(products.shape[0]):
+            largest = 0
+            for k in range(products.shape[1]):
+                largest = max(largest, fabs(products[j, k]))
+            rows[found] = j
+            found += largest * scales[j] > floor
+    return np.asarray(rows[:found])
+
+
+def multiply_transposed(const uint64_t[:, ::1] patterns, const double[::1] centres, const index[::1] missing_starts,
                         const int32_t[::1] missing, const real[:, :, ::1] panels, const real[:, ::1] totals,
                         bint triangular_norms, double[:, ::1] out):
     """Write Z'R to `out`, or the squared length of its rows to `out[:, 0]` if `triangular_norms`.
@@ -79,10 +105,8 @@ def multiply_transposed(const uint8_t[:, ::1] packed, const index[::1] columns, 
     `totals` holds its column sums. With `triangular_norms`, R must be lower triangular.
     """
     cdef index lanes = 64 // sizeof(real)
-    cdef index n_markers = columns.shape[0], n_words = word_count(n_samples)
+    cdef index n_markers = centres.shape[0], n_words = patterns.shape[0]
     dtype = np.float32 if real is float else np.float64
-    # The spare words keep the rows from competing for the same cache sets.
-    cdef uint64_t[:, ::1] patterns = np.empty((n_words, n_markers + 8), dtype=np.uint64)
     cdef real[::1] tables = aligned_zeros(8 * PATTERNS * lanes, dtype)
     cdef real[:, ::1] sums = aligned_zeros((n_markers, lanes), dtype)
     cdef real[:, ::1] squares = aligned_zeros((n_markers if triangular_norms else 1, lanes), dtype)
@@ -91,9 +115,6 @@ def multiply_transposed(const uint8_t[:, ::1] packed, const index[::1] columns, 
     cdef const real* strip
     cdef index j, word, panel, lane, first
     with nogil:
-        for j in range(n_markers):
-            for word in range(n_words):
-                patterns[word, j] = pattern_numbers(load_calls(&packed[columns[j], 0], word, n_samples))
         for panel in range(panels.shape[0]):
             strip = &panels[panel, 0, 0]
             first = panel * lanes if triangular_norms else 0

@@ -37,7 +37,9 @@ class CandidateModel:
         squares = np.square(rows).sum(axis=1)
         squares[squares <= COLLINEAR * np.square(self._markers * whitening.scales).sum(axis=1)] = 0
         residuals, back = whitening.reduce(self._y), whitening.rotate_back
-        return regress_each(rows @ residuals, squares, back(residuals), whitening.dof, lambda at: back(rows[at]))
+        return regress_each(
+            rows @ residuals, squares, back(residuals), whitening.dof, lambda at: back(rows[at]), whitening.spectrum
+        )
 
     def test_jointly(self, loci: list[int]) -> MarkerTests:
         """The joint GLS effects of `loci`, and each one's test given the others."""
@@ -51,7 +53,11 @@ class CandidateModel:
         for dual, effect in zip(duals, beta, strict=True):
             square = 1 / np.square(dual).sum(keepdims=True)
             own = square * dual
-            tests.append(regress_each(effect * square, square, residuals + effect * own, dof, own[None].__getitem__))
+            tests.append(
+                regress_each(
+                    effect * square, square, residuals + effect * own, dof, own[None].__getitem__, whitening.spectrum
+                )
+            )
         return MarkerTests.concatenate(tests)
 
     def independent(self, loci: list[int]) -> list[int]:

@@ -30,7 +30,7 @@ class Method:
 
 
 def _lasso_markers(X: Genotypes, y: np.ndarray) -> np.ndarray:
-    return largest(lasso_path(X, y).standardised_coef)
+    return largest(lasso_path(X, y)[0].standardised_coef)
 
 
 class SingleMarkerMethod:

@@ -16,29 +16,32 @@ from skgwas.mixed_model import Design
 
 MOST_COPIES = 100
 _LEAST_CORRELATION = 0.6  # leaving out weaker neighbours only makes the level stricter
-_DRAWS = 256
+_DRAWS = 128
+
+
+def _noise(design: Design) -> np.ndarray:
+    """Draws whose products with raw markers are null statistics, which spares whitening each neighbour."""
+    if "noise" not in design.cache:
+        draws = np.random.default_rng(0).standard_normal((_DRAWS, design.n_samples))
+        design.cache["noise"] = design.whitening.apply_transposed(draws).T
+    return design.cache["noise"]
 
 
 def effective_copies(design: Design, columns: np.ndarray, level: float) -> np.ndarray:
     """1 / E[1 / N] and E[N], as two columns, for the markers `columns` under the null and at the two-sided `level`."""
     bound, scales = -special.ndtri(level / 2), design.inverse_scales / np.sqrt(design.n_samples)
-    products = design.transposed_dot(design.rows(columns) * scales[columns, None])
+    linked, products = design.large_products(design.rows(columns) * scales[columns, None], scales, _LEAST_CORRELATION)
     passing = -special.ndtri(level / 2 * (np.arange(_DRAWS) + 0.5) / _DRAWS)
-    copies, noise = np.ones((len(columns), 2)), None
+    copies = np.ones((len(columns), 2))
     for number, column in enumerate(columns):
-        sizes = np.abs(products[:, number] * scales)
-        sizes[column] = 0
+        sizes = np.abs(products[:, number]) * (linked != column)
         near = np.flatnonzero(sizes > _LEAST_CORRELATION)
         near = near[np.argsort(-sizes[near], kind="stable")[: MOST_COPIES - 1]]
         if not len(near):
             continue
-        if noise is None:
-            # Whitening the draws once spares whitening each neighbour.
-            draws = np.random.default_rng(0).standard_normal((_DRAWS, design.n_samples))
-            noise = design.whitening.apply_transposed(draws).T
-        markers = np.append(column, near)
-        statistics = design.matrix.centred(markers) @ noise * scales[markers, None]
-        correlations = products[near, number, None] * scales[near, None]
+        markers = np.append(column, linked[near])
+        statistics = design.matrix.centred(markers) @ _noise(design) * scales[markers, None]
+        correlations = products[near, number, None]
         own_part = statistics[1:] - correlations * statistics[0]
         # Using each draw with both signs makes the result the same whichever allele is counted.
         counts = [1 + np.sum(np.abs(correlations * passing + sign * own_part) > bound, axis=0) for sign in (1, -1)]

@@ -10,8 +10,10 @@ import pandas as pd
 from skgwas.association._logistic_scan import logistic_scan
 from skgwas.association._tables import scan_table
 from skgwas.genotypes import Genotypes
-from skgwas.mixed_model import Background, Screen, attach_background, design_of, scan_design
+from skgwas.mixed_model import Background, Design, MarkerTests, Screen, attach_background, design_of, scan_design
 from skgwas.mixed_model._logistic import encode_trait
+
+_MOST_CHROMOSOMES = 100  # each costs a kinship and its decomposition
 
 
 class MarkerScan(Screen):
@@ -33,7 +35,10 @@ class MarkerScan(Screen):
         The family-wise error rate of the selection, by Bonferroni's rule.
     case : label, optional
         Which value of a two-valued trait counts as 1, the other being 0. The default is a label that
-        reads "case" or "affected", or else the later one in sorted order.
+        reads "case", "affected" or the like, or else the later one in sorted order.
+    leave_chromosome_out : bool, default=False
+        Test each chromosome under the kinship of the others. This has more power, but also finds each
+        chromosome's share of a polygenic trait.
 
     Attributes
     ----------
@@ -58,12 +63,14 @@ class MarkerScan(Screen):
         n_pcs: int = 0,
         alpha: float = 0.05,
         case: Any = None,
+        leave_chromosome_out: bool = False,
     ) -> None:
         self.model = model
         self.kinship = kinship
         self.n_pcs = n_pcs
         self.alpha = alpha
         self.case = case
+        self.leave_chromosome_out = leave_chromosome_out
 
     def _trait(self, X: Any, genotypes: Genotypes, y: Any, numeric: bool = True) -> np.ndarray:
         return super()._trait(X, genotypes, y, numeric=False)
@@ -83,6 +90,8 @@ class MarkerScan(Screen):
             raise ValueError(f"model must be 'mixed', 'linear' or 'logistic', not {self.model!r}.")
         if self.model != "mixed" and X.attachment is not None:
             raise ValueError("X carries KinshipWhitener's background, which only MarkerScan(model='mixed') can use.")
+        if self.leave_chromosome_out and (self.model != "mixed" or X.attachment or not isinstance(self.kinship, str)):
+            raise ValueError("leave_chromosome_out needs model='mixed', and a kinship that it estimates itself.")
         values, self.case_ = encode_trait(y, self.case)
         if self.model == "logistic":
             self.results_, self.heritability_ = logistic_scan(X, y, self.case, self.n_pcs, self.kinship), np.nan
@@ -92,8 +101,19 @@ class MarkerScan(Screen):
         self.threshold_ = self.alpha / max(significance.count(), 1)
         return np.flatnonzero(significance >= -np.log10(self.threshold_))
 
+    def _scan_each_chromosome(self, X: Genotypes, y: np.ndarray) -> MarkerTests:
+        codes, names = pd.factorize(X.markers["chromosome"])
+        if not 2 <= len(names) <= _MOST_CHROMOSOMES:
+            raise ValueError(f"leave_chromosome_out needs 2 to {_MOST_CHROMOSOMES} chromosomes, not {len(names):,}.")
+        parts = []
+        for code in range(len(names)):
+            background = design_of(self._under_model(X[:, codes != code], y)).background
+            parts.append(scan_design(Design(X[:, codes == code].matrix, background), y))
+        return MarkerTests.concatenate(parts)[np.argsort(np.argsort(codes, kind="stable"))]
+
     def _scan_linear(self, X: Genotypes, y: np.ndarray) -> None:
         design = design_of(self._under_model(X, y))
-        self.results_, self.heritability_ = scan_table(X, scan_design(design, y)), design.background.heritability
+        tests = self._scan_each_chromosome(X, y) if self.leave_chromosome_out else scan_design(design, y)
+        self.results_, self.heritability_ = scan_table(X, tests), design.background.heritability
         if self.case_ is not None:
             self.results_["case"] = self.case_

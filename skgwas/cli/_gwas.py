@@ -9,6 +9,7 @@ import pandas as pd
 
 from skgwas import annotation, io
 from skgwas.association import METHODS, describe_loci, inflation_factor, marker_table
+from skgwas.cli._console import note
 from skgwas.cli._genes import GENE_FILES, Annotation, AnnotationFiles
 from skgwas.cli._gwas_report import FIGURE_FILES, TABLES, draw_overview, draw_trait, methods_text
 from skgwas.cli._study import Study, numeric_trait
@@ -17,6 +18,7 @@ from skgwas.io import write_table
 from skgwas.mixed_model import TRANSFORMS, attach_background, design_of, share_marker_norms
 
 _GENES_NAMED = 3
+_STRONG_SKEW, _FEW_VALUES = 1.5, 10
 _SSF = "summary_statistics.tsv"
 FILES = ("loci.tsv", "credible_sets.tsv", "candidates.tsv", "markers.tsv", _SSF, *FIGURE_FILES, *GENE_FILES)
 _SHOWN = {
@@ -65,6 +67,8 @@ def _analyse(settings: GwasSettings, genes: Annotation | None, job: TraitJob) ->
     method, y = METHODS[settings.method], job.y.to_numpy(np.float64)
     if settings.transform is not None:
         y = TRANSFORMS[settings.transform](y)
+    elif abs(job.y.skew()) > _STRONG_SKEW and job.y.nunique() > _FEW_VALUES:
+        note(f"{job.name} is strongly skewed, which costs power: --transform rank may find more loci")
     job.on_stage("kinship")
     X = attach_background(job.panel.X, y, method.kinship if job.kinship is None else job.kinship, settings.pcs)
     share_marker_norms(X, job.n_alike)

@@ -10,23 +10,10 @@ import pandas as pd
 
 from skgwas import mixed_model
 from skgwas.cli._console import progress
-from skgwas.genotypes import Genotypes, examples, is_among, require_shared_samples
+from skgwas.genotypes import STATUS_WORDS, Genotypes, examples, is_among, require_shared_samples
 from skgwas.io import read_genotypes, read_phenotypes
 
 logger = logging.getLogger(__name__)
-
-# Words for the two values of a trait, with the one that counts as 1 last.
-_STATUS_WORDS = [
-    ("control", "case"),
-    ("controls", "cases"),
-    ("unaffected", "affected"),
-    ("healthy", "diseased"),
-    ("no", "yes"),
-    ("false", "true"),
-    ("absent", "present"),
-    ("negative", "positive"),
-    ("susceptible", "resistant"),
-]
 
 
 @dataclass(frozen=True)
@@ -66,7 +53,7 @@ def _status_words(column: pd.Series) -> tuple[str, str] | None:
     if pd.api.types.is_numeric_dtype(column):
         return None
     words = {str(word).lower() for word in column.dropna().unique()}
-    return next((pair for pair in _STATUS_WORDS if words == set(pair)), None)
+    return next((pair for pair in STATUS_WORDS if words == set(pair)), None)
 
 
 def _has_numbers(column: pd.Series) -> bool:

@@ -34,19 +34,20 @@ def lasso_path(
     cv: int = 5,
     min_markers: int = MIN_LASSO_MARKERS,
     random_state: Any = 0,
-) -> PathFit:
-    """The lasso or elastic net under the background that `X` carries."""
+) -> tuple[PathFit, np.ndarray]:
+    """The lasso or elastic net under the background that `X` carries, and its effects per unit of each marker."""
     design = design_of(X)
-    whitening, settings = design.whitening, (alpha, cv, min_markers, random_state)
+    whitening, trait, settings = design.whitening, design.whiten_trait(y), (alpha, cv, min_markers, random_state)
 
-    def fit() -> PathFit:
-        return fit_path(design, design.whiten_trait(y), Penalty(l1_ratio), *settings)
+    def fit() -> tuple[PathFit, np.ndarray]:
+        path = fit_path(design, trait, Penalty(l1_ratio), *settings)
+        return path, path.standardised_coef * design.inverse_scales
 
     # A search over a later step's parameters would repeat this fit for each candidate.
     if whitening.spectrum is None or not isinstance(random_state, Integral):
         return fit()
-    task = ("lasso", y, whitening.scales, whitening.rotated_fixed, design.whiten_trait(y), l1_ratio, *settings)
-    return deepcopy(remembered(X.matrix, task, fit, lambda path: path.standardised_coef.nbytes))
+    task = ("lasso", y, whitening.scales, whitening.rotated_fixed, trait, l1_ratio, *settings)
+    return deepcopy(remembered(X.matrix, task, fit, lambda _: 16 * design.n_markers))
 
 
 def marginal_markers(

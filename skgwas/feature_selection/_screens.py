@@ -64,8 +64,7 @@ class LassoScreen(Screen):
 
     def _select(self, X: Genotypes, y: np.ndarray) -> np.ndarray:
         check_max_markers(self.max_markers)
-        fit = lasso_path(X, y, self.alpha, self.l1_ratio, self.cv, self.min_markers, self.random_state)
-        self.coef_ = fit.standardised_coef * design_of(X).inverse_scales
+        fit, self.coef_ = lasso_path(X, y, self.alpha, self.l1_ratio, self.cv, self.min_markers, self.random_state)
         self.alpha_, self.l1_ratio_ = fit.alpha, fit.l1_ratio
         self.alphas_, self.cv_errors_ = fit.alphas, fit.cv_errors
         return largest(fit.standardised_coef, self.max_markers)

@@ -11,6 +11,7 @@ from ._estimator import GenotypesTransformer as GenotypesTransformer
 from ._genotypes import OTHER_ROWS as OTHER_ROWS
 from ._genotypes import Genotypes as Genotypes
 from ._genotypes import as_genotypes as as_genotypes
+from ._labels import STATUS_WORDS as STATUS_WORDS
 from ._labels import examples as examples
 from ._labels import is_among as is_among
 from ._labels import positions_by_id as positions_by_id

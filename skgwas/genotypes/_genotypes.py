@@ -103,6 +103,11 @@ class Genotypes:
     def has_marker_names(self) -> bool:
         return self._source.markers is not None
 
+    @property
+    def is_screened(self) -> bool:
+        """Whether a screen chose these markers, having seen a trait."""
+        return self._fill is not None
+
     @cached_property
     def samples(self) -> pd.Index:
         """Sample IDs, or row numbers if none were given."""

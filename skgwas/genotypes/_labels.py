@@ -5,6 +5,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+# The values of two-valued traits that are known to stand for 0 and 1.
+STATUS_WORDS = [
+    ("control", "case"),
+    ("controls", "cases"),
+    ("unaffected", "affected"),
+    ("healthy", "diseased"),
+    ("no", "yes"),
+    ("false", "true"),
+    ("absent", "present"),
+    ("negative", "positive"),
+    ("susceptible", "resistant"),
+]
+
 
 def examples(labels: Any, limit: int = 3) -> str:
     """The first few labels, quoted, for a message."""

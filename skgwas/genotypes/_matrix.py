@@ -1,14 +1,16 @@
 """The few operations that solvers see, written once on top of block decoding."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from skgwas._kernels import blocks, run_parallel
+from skgwas._kernels import blocks, kernels, run_parallel
 
+Result = TypeVar("Result")
 BLOCK_VALUES = 2**20
 _DERIVED = ("statistics", "cache", "signature", "origin")
 
@@ -131,6 +133,19 @@ class MarkerMatrix(ABC):
         """Z.T @ vectors."""
         centres = self._centres(centres)
         return np.concatenate(run_parallel(lambda at: self.centred(at, centres) @ vectors, self.column_blocks()))
+
+    def _large_product_blocks(self, vectors: np.ndarray, use: Callable[[slice, np.ndarray], Result]) -> list[Result]:
+        return [use(slice(0, self.shape[1]), np.ascontiguousarray(self.transposed_dot(vectors)))]
+
+    def large_products(self, vectors: np.ndarray, scales: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
+        """The markers, and their rows of (Z * scales).T @ vectors, with an entry above `floor` in size."""
+
+        def select(cut: slice, products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            rows = kernels.rows_above(products, scales[cut], floor)
+            return rows + cut.start, products[rows] * scales[cut][rows, None]
+
+        columns, products = zip(*self._large_product_blocks(vectors, select), strict=True)
+        return np.concatenate(columns), np.concatenate(products)
 
     def transformed_norms(self, lower: np.ndarray) -> np.ndarray:
         """The squared length of each row of Z.T @ lower, to single precision, for a triangular `lower`."""

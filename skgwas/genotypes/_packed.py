@@ -1,19 +1,21 @@
 """Storage for hard calls at two bits each, in the layout of a PLINK .bed file."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
 from skgwas._kernels import blocks, kernels, run_parallel
-from skgwas.genotypes._budget import allocate_packed
-from skgwas.genotypes._matrix import ColumnStatistics, MarkerMatrix
+from skgwas.genotypes._budget import allocate_packed, memory_budget
+from skgwas.genotypes._matrix import ColumnStatistics, MarkerMatrix, Result
 
 _PACKABLE = (np.int8, np.int64, np.float32, np.float64)
 _CODES = (np.arange(256)[:, None] >> np.arange(0, 8, 2)) & 3
 _BYTE_VALUES = np.array([2, np.nan, 1, 0])[_CODES]
 _BYTE_HOMOZYGOSITY = (np.array([2, 1, 3, 2])[_CODES] << np.arange(0, 8, 2)).sum(axis=1).astype(np.uint8)
 _PRODUCT_MARKERS = 2048
+_KEPT_BYTES = 150e6
 _PLANE_MARKERS = 8192
 _BLAS_FROM_MISSING_SHARE = 0.15
 
@@ -82,12 +84,21 @@ class PackedMatrix(MarkerMatrix):
 
     @cached_property
     def statistics(self) -> ColumnStatistics:
-        n_called = self.shape[0] - self.counts[:, 3].astype(np.int64)
-        copies = self.counts[:, 1] + 2 * self.counts[:, 2].astype(np.int64)
-        squares = copies + 2 * self.counts[:, 2].astype(np.int64)
-        divisor = np.maximum(n_called, 1)
-        mean = (copies + self.lowest * n_called) / divisor
-        return ColumnStatistics(mean, (squares * n_called - copies**2) / divisor, n_called)
+        out = ColumnStatistics(
+            np.empty(self.shape[1]), np.empty(self.shape[1]), np.empty(self.shape[1], dtype=np.int64)
+        )
+
+        def describe(cut: slice) -> None:
+            counts = np.empty((cut.stop - cut.start, 4), dtype=np.int32)
+            kernels.count_calls(self.packed, self.columns[cut], self.shape[0], counts)
+            _, ones, twos, missing = counts.T.astype(np.int64, order="C")
+            out.n_called[cut] = n_called = self.shape[0] - missing
+            copies, divisor = ones + 2 * twos, np.maximum(n_called, 1)
+            out.mean[cut] = (copies + self.lowest * n_called) / divisor
+            out.sum_of_squares[cut] = ((copies + 2 * twos) * n_called - copies**2) / divisor
+
+        run_parallel(describe, blocks(self.shape[1], 2**14))
+        return out
 
     def centred(self, columns: np.ndarray, centres: np.ndarray | None = None) -> np.ndarray:
         out = np.empty((len(columns), self.shape[0]))
@@ -110,7 +121,10 @@ class PackedMatrix(MarkerMatrix):
             kernels.list_missing(self.packed, self.columns[cut], self.shape[0], samples)
         return starts, samples
 
-    def _look_up(self, vectors: np.ndarray, centres: np.ndarray, norms: bool) -> np.ndarray:
+    def _look_up(
+        self, vectors: np.ndarray, centres: np.ndarray, norms: bool, use: Callable[[slice, np.ndarray], Result]
+    ) -> list[Result]:
+        """`use(markers, their products)` for each block of markers, while it is in the processor's cache."""
         n_samples, n_markers = self.shape
         dtype, lanes = (np.float32, 16) if norms else (np.float64, 8)
         strips = blocks(vectors.shape[1], lanes)
@@ -118,28 +132,38 @@ class PackedMatrix(MarkerMatrix):
         for panel, strip in zip(panels, strips, strict=True):
             panel[:n_samples, : strip.stop - strip.start] = vectors[:, strip]
         totals = panels.sum(axis=1, dtype=np.float64).astype(dtype)
-        out = np.empty((n_markers, 1 if norms else vectors.shape[1]))
-        n_called, lists = self.statistics.n_called, self.cache.setdefault("missing calls", {})
-        # Solvers make many passes, so keep the lists if they are no larger than the calls.
-        keep = 16 * (n_samples - n_called.mean()) <= n_samples
+        n_called, recoded = self.statistics.n_called, self.cache.setdefault("recoded", {})
+        # Solvers make many passes, and recoding is a third of one.
+        if "keep" not in recoded:
+            recoded["keep"] = n_markers * n_samples * 4.25 - 4 * n_called.sum() <= min(_KEPT_BYTES, memory_budget())
 
-        def multiply(cut: slice) -> None:
-            starts, missing = lists.get(cut.start) or self._missing_calls(n_called, cut)
-            if keep and len(missing):
-                lists[cut.start] = starts, missing
-            markers = (self.packed, self.columns[cut], n_samples, centres[cut] - self.lowest)
-            kernels.multiply_transposed(*markers, starts, missing, panels, totals, norms, out[cut])
+        def multiply(cut: slice) -> Result:
+            if (block := recoded.get(cut.start)) is None:
+                patterns = kernels.recode_patterns(self.packed, self.columns[cut], n_samples)
+                block = (patterns, *self._missing_calls(n_called, cut))
+                if recoded["keep"]:
+                    recoded[cut.start] = block
+            out = np.empty((cut.stop - cut.start, 1 if norms else vectors.shape[1]))
+            kernels.multiply_transposed(block[0], centres[cut] - self.lowest, *block[1:], panels, totals, norms, out)
+            return use(cut, out)
 
-        n_blocks = 2 * -(-n_markers // (2 * _PRODUCT_MARKERS)) if n_markers > 1024 else 1
-        run_parallel(multiply, blocks(n_markers, -(-n_markers // n_blocks)))
-        return out
+        size = _PRODUCT_MARKERS * (1 if n_samples > 512 else 3)
+        n_blocks = 2 * -(-n_markers // (2 * size)) if n_markers > 1024 else 1
+        return run_parallel(multiply, blocks(n_markers, -(-n_markers // n_blocks)))
 
     def transposed_dot(self, vectors: np.ndarray, centres: np.ndarray | None = None) -> np.ndarray:
-        product = self._look_up(vectors.reshape(self.shape[0], -1), self._centres(centres), norms=False)
-        return product.reshape(self.shape[1], *vectors.shape[1:])
+        table = vectors.reshape(self.shape[0], -1)
+        out = np.empty((self.shape[1], table.shape[1]))
+        self._look_up(table, self._centres(centres), False, out.__setitem__)
+        return out.reshape(self.shape[1], *vectors.shape[1:])
+
+    def _large_product_blocks(self, vectors: np.ndarray, use: Callable[[slice, np.ndarray], Result]) -> list[Result]:
+        return self._look_up(vectors, self.statistics.mean, False, use)
 
     def transformed_norms(self, lower: np.ndarray) -> np.ndarray:
-        return self._look_up(lower, self.statistics.mean, norms=True)[:, 0]
+        out = np.empty((self.shape[1], 1))
+        self._look_up(lower, self.statistics.mean, True, out.__setitem__)
+        return out[:, 0]
 
     def gram(self, scales: np.ndarray | None = None) -> np.ndarray:
         missing_share = 1 - self.statistics.n_called.mean() / self.shape[0]

@@ -14,8 +14,8 @@ from skgwas.mixed_model import Design
 _N_ALPHAS = 100
 _STRIDE, _LONGEST_STRIDE = 5, 20  # alphas solved between two checks of every marker
 _PATH_TOLERANCE, _FINAL_TOLERANCE = 2e-8, 1e-13  # squared steps, relative to the trait's variance
-_TURN_STEPS, _TURN_RISE = 5, 1.005
-_FEW_MARKERS, _FEW_ENTRANTS = 256, 60
+_TURN_STEPS, _TURN_RISE = 5, 1.0015
+_FEW_MARKERS, _MANY_MARKERS, _FEW_ENTRANTS = 256, 5000, 60
 _DUAL_FROM_SHARE = 0.5  # non-zero effects per sample, from which an elastic net is solved in the dual
 
 
@@ -39,7 +39,11 @@ class _Solver:
         self._variance = y @ y / len(y)
         self.fits = [WorkingSet(y, held_out, penalty) for held_out in [np.zeros(len(y), dtype=bool), *folds]]
         self._usable = np.flatnonzero(self._scales)
-        self._check([fit.effects for fit in self.fits], 0)
+        # Of many markers some exceed 2.5 standard errors, and listing the rest would cost more than the pass.
+        for floor in (2.5 * np.sqrt(self._variance / len(y)), 0)[len(self._usable) < _MANY_MARKERS :]:
+            self._check([fit.effects for fit in self.fits], floor)
+            if len(self._outside[0][0]):
+                break
         self.alpha_max = self._outside[0][1].max(initial=0) / penalty.l1_ratio
         if len(self._usable) <= _FEW_MARKERS:
             self._add([self._usable] * len(self.fits))
@@ -47,16 +51,12 @@ class _Solver:
     def _check(self, effects: list[np.ndarray], floor: float) -> None:
         """Record, for each fit, the markers outside its working set whose gradient exceeds `floor`."""
         weights = np.array([fit.gradient_weights(b) for fit, b in zip(self.fits, effects, strict=True)])
-        gradients = self._design.transposed_dot(weights)
-
-        def outside(number: int) -> tuple[np.ndarray, np.ndarray]:
-            sizes = np.abs(gradients[:, number])
-            sizes *= self._scales
-            sizes[self.fits[number].members] = 0
-            columns = np.flatnonzero(sizes > floor)
-            return columns, sizes[columns]
-
-        self._outside = run_parallel(outside, range(len(self.fits)))
+        columns, gradients = self._design.large_products(weights, self._scales, floor)
+        self._floor, self._outside = floor, []
+        for fit, sizes in zip(self.fits, np.abs(gradients.T, order="C"), strict=True):
+            outside = np.flatnonzero(sizes > floor)
+            outside = outside[~np.isin(columns[outside], fit.members)]
+            self._outside.append((columns[outside], sizes[outside]))
 
     def _add(self, columns: list[np.ndarray]) -> None:
         self._rows.load(np.concatenate(columns))
@@ -71,7 +71,7 @@ class _Solver:
 
     def reach(self, alphas: np.ndarray) -> int:
         """How many of the next `alphas` to solve at once: more while few markers are about to enter."""
-        crowded = 0.0
+        crowded = self._floor
         for _, sizes in self._outside:
             if len(sizes) > _FEW_ENTRANTS:
                 crowded = max(crowded, np.partition(sizes, -_FEW_ENTRANTS)[-_FEW_ENTRANTS])
@@ -88,7 +88,7 @@ class _Solver:
             paths = run_parallel(lambda fit: fit.solve(alphas, tolerance * self._variance), self.fits)
             if complete:
                 break
-            self._check([path[-1] for path in paths], 0.5 * threshold)
+            self._check([path[-1] for path in paths], 0.6 * threshold)
             if not any((sizes > threshold * (1 + 1e-7)).any() for _, sizes in self._outside):
                 break
         for fit, path in zip(self.fits, paths, strict=True):

@@ -50,6 +50,10 @@ class Design:
         """Zc.T @ rows.T"""
         return self.matrix.transposed_dot(self.whitening.apply_transposed(rows).T)
 
+    def large_products(self, rows: np.ndarray, scales: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
+        """The markers, and their rows of (Zc * scales).T @ rows.T, with an entry above `floor` in size."""
+        return self.matrix.large_products(self.whitening.apply_transposed(rows).T, scales, floor)
+
     @cached_property
     def sum_of_squares(self) -> np.ndarray:
         """Of each column. It is exactly 0 for a marker that is constant or that the covariates explain."""

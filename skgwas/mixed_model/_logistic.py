@@ -10,17 +10,17 @@ import scipy.linalg
 from scipy import special
 
 from skgwas._kernels import kernels
-from skgwas.genotypes import examples
+from skgwas.genotypes import STATUS_WORDS, examples
 from skgwas.mixed_model._background import Background
 
-_CASE_WORDS = ("case", "cases", "affected")
+_CASE_WORDS = [case for _, case in STATUS_WORDS]
 _LARGEST_VARIANCE = 50.0
 
 
 def encode_cases(y: Any, case: Any = None) -> tuple[np.ndarray, Any]:
     """1 for cases and 0 for controls, and the cases' label.
 
-    Unless given, that is a label that reads "case" or "affected", or else the later one in sorted order.
+    Unless given, that is a label that reads "case", "affected" or the like, or else the later one in sorted order.
     """
     y = np.asarray(y)
     if pd.isna(y).any():

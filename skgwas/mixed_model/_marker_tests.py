@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skgwas.mixed_model._design import Design
+from skgwas.mixed_model._relatedness import Spectrum
 from skgwas.mixed_model._tails import correct_tail, log_t_tail
 
 
@@ -39,13 +40,16 @@ def regress_each(
     null_residuals: np.ndarray,
     dof: int,
     whitened_rows: Callable[[np.ndarray], np.ndarray],
+    spectrum: Spectrum | None,
 ) -> MarkerTests:
     """Test markers from their products with the whitened `null_residuals`, which have `dof` left."""
     squares = np.where(sums_of_squares > 0, sums_of_squares, np.nan)
     beta, total = products / squares, null_residuals @ null_residuals
     standard_error = np.sqrt(np.maximum(total - beta * products, 1e-15 * total) / ((dof - 1) * squares))
     log_p_wald = log_t_tail(beta / standard_error, dof - 1)
-    return MarkerTests(beta, standard_error, correct_tail(log_p_wald, null_residuals, whitened_rows), log_p_wald)
+    return MarkerTests(
+        beta, standard_error, correct_tail(log_p_wald, null_residuals, whitened_rows, spectrum), log_p_wald
+    )
 
 
 def require_variation(design: Design, y: np.ndarray) -> None:
@@ -61,6 +65,8 @@ def scan_design(design: Design, y: np.ndarray) -> MarkerTests:
         require_variation(design, y)
         residuals = design.whiten_trait(y)
         products = design.transposed_dot(residuals)
-        tests = regress_each(products, design.sum_of_squares, residuals, design.dof, design.rows)
+        tests = regress_each(
+            products, design.sum_of_squares, residuals, design.dof, design.rows, design.whitening.spectrum
+        )
         design.cache.update(scanned_trait=y.copy(), scan=tests)
     return design.cache["scan"]

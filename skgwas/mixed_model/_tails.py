@@ -6,10 +6,13 @@ import numpy as np
 from scipy import special
 
 from skgwas._kernels import blocks, kernels, run_parallel
+from skgwas.mixed_model._relatedness import Spectrum
+from skgwas.mixed_model._whitening import Whitening
 
 _SADDLEPOINT_BELOW = np.log(1e-3)
 _NORMALITY_LEVEL = 0.05
 _NODES = 1024
+_LEAST_RELATIVE_VARIANCE = 0.04
 
 
 def log_t_tail(t: np.ndarray, dof: int) -> np.ndarray:
@@ -67,8 +70,27 @@ def log_saddlepoint_tail(markers: np.ndarray, residuals: np.ndarray, table: np.n
     return np.minimum(np.logaddexp(tails[:, 0], tails[:, 1]), 0)
 
 
+def _expected_sizes(residuals: np.ndarray, spectrum: Spectrum | None) -> np.ndarray:
+    """Each residual's standard deviation, up to a factor, as the other samples' squares predict it by GBLUP.
+
+    A skewed or two-valued trait varies more in some populations than in others, and markers that vary
+    only there would look significant. Where the squares are not heritable, the sizes are all equal.
+    """
+    if spectrum is None:
+        return np.ones(len(residuals))
+    squares = residuals**2 / np.mean(residuals**2)
+    ones, rotated = np.vstack([np.ones(len(squares)), squares]) @ spectrum.vectors
+    model = Whitening(spectrum, ones[None]).refitted(rotated)
+    precisions = np.einsum("ij,ij,j->i", spectrum.vectors, spectrum.vectors, model.scales**2) - 1 / len(squares)
+    left_out = squares - model.rotate_back(model.reduce(rotated) * model.scales) / precisions
+    return np.sqrt(np.maximum(left_out, _LEAST_RELATIVE_VARIANCE))
+
+
 def correct_tail(
-    log_p: np.ndarray, null_residuals: np.ndarray, whitened_rows: Callable[[np.ndarray], np.ndarray]
+    log_p: np.ndarray,
+    null_residuals: np.ndarray,
+    whitened_rows: Callable[[np.ndarray], np.ndarray],
+    spectrum: Spectrum | None = None,
 ) -> np.ndarray:
     """Replace small t-based log p-values by saddlepoint ones, unless the residuals look normal.
 
@@ -78,8 +100,10 @@ def correct_tail(
     small = np.flatnonzero(log_p < _SADDLEPOINT_BELOW)
     if not len(small) or looks_normal(null_residuals):
         return log_p
-    residuals = (null_residuals - null_residuals.mean()) / null_residuals.std()
+    sizes = _expected_sizes(null_residuals, spectrum)
+    residuals = null_residuals / sizes
+    residuals = (residuals - residuals.mean()) / residuals.std()
     table, corrected = _cumulant_table(residuals), log_p.copy()
     for cut in blocks(len(small), 2**20 // len(residuals)):
-        corrected[small[cut]] = log_saddlepoint_tail(whitened_rows(small[cut]), residuals, table)
+        corrected[small[cut]] = log_saddlepoint_tail(whitened_rows(small[cut]) * sizes, residuals, table)
     return corrected

@@ -83,11 +83,13 @@ class Whitening:
         """
         assert self.spectrum is not None
         weight = float(self.scales.min() ** 2)
-        root = self.spectrum.vectors * self.scales
-        removed, added = root @ self._basis, np.sqrt(weight) * self.fixed_basis()
+        # Its products are single precision anyway, and so may it be if it is well conditioned.
+        dtype = np.float32 if weight > 1e-3 and np.median(self.scales) > 0.3 else np.float64
+        root = np.multiply(self.spectrum.vectors, self.scales, dtype=dtype)
         total = root @ root.T
         del root
-        left, right = np.hstack([added, -removed]), np.hstack([added, removed]).T
+        removed, added = self.rotate_back(self._basis.T * self.scales), np.sqrt(weight) * self.fixed_basis().T
+        left, right = np.vstack([added, -removed], dtype=dtype).T, np.vstack([added, removed], dtype=dtype)
         for rows in blocks(len(total), 128):
             total[rows] += left[rows] @ right
         return scipy.linalg.cholesky(total.T, lower=True, overwrite_a=True, check_finite=False), weight

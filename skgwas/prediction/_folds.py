@@ -22,7 +22,7 @@ def check_training_data(X: Genotypes, y: np.ndarray | None, cross_validated: boo
             "This model corrects for structure inside each fold, and cannot use KinshipWhitener's background. "
             "Move the whitener into its screen: screen=make_pipeline(KinshipWhitener(), LassoScreen())."
         )
-    if cross_validated and X._fill is not None:
+    if cross_validated and X.is_screened:
         raise ValueError(
             "These markers came from a screen that has seen the samples to be held out, so even noise would "
             "look predictable. Give this model all the markers, and the screen as screen=..."

@@ -5,7 +5,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
-from skgwas import Genotypes, MarkerFilter, MarkerScan, align
+from skgwas import Genotypes, MarkerFilter, MarkerScan, align, kinship
 from skgwas.datasets import make_genotypes, make_trait
 
 
@@ -34,6 +34,13 @@ def test_stays_accurate_at_a_heritability_of_one_with_identical_lines():
     tested = scan.results_["skipped"].isna()
     Z = T @ values[:, tested]
     assert_allclose(scan.results_["beta"][tested], Z.T @ (T @ y) / np.sum(Z**2, axis=0), rtol=1e-4, atol=1e-9)
+
+
+def test_leaving_the_chromosome_out_equals_a_scan_under_the_others_kinship(panel):
+    X, y = panel[0][:, np.random.default_rng(0).permutation(1500)], panel[1]
+    results, own = MarkerScan(leave_chromosome_out=True).fit(X, y).results_, (X.markers["chromosome"] == "2").to_numpy()
+    expected = MarkerScan(kinship=kinship(X[:, ~own])).fit(X[:, own], y).results_
+    assert_allclose(results["p_value"][own], expected["p_value"], rtol=1e-4)
 
 
 def test_untestable_markers_are_skipped_with_a_reason(panel):

@@ -9,7 +9,17 @@ from sklearn.linear_model import Lasso
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skgwas import EMBBI, ILSBL, FASTmrEMMA, Genotypes, KinshipWhitener, MarkerFilter, MultiLocusGWAS, align
+from skgwas import (
+    EMBBI,
+    ILSBL,
+    FASTmrEMMA,
+    Genotypes,
+    KinshipWhitener,
+    MarkerFilter,
+    MultiLocusGWAS,
+    align,
+    rank_normal,
+)
 from skgwas.datasets import make_genotypes, make_trait
 from skgwas.metrics import match_loci
 
@@ -103,6 +113,19 @@ def test_null_traits_hold_the_error_rate(preset, kind):
     X = make_genotypes(150, 1500, fst=0.3, inbred=True)
     traits = (make_trait(X, 0, polygenic_variance=0.5, kind=kind, random_state=seed)[0] for seed in range(100))
     assert oracles.rate_holds(sum(len(preset().fit(X, y).loci_) > 0 for y in traits), 100, 0.05)
+
+
+@pytest.mark.parametrize("kind", ["skewed", "binary"])
+def test_traits_that_vary_more_in_some_rice_populations_hold_the_error_rate(rice, kind):
+    X = rice[0][:, ::4]
+    traits = (make_trait(X, 0, polygenic_variance=0.5, kind=kind, random_state=seed)[0] for seed in range(100))
+    assert oracles.rate_holds(sum(len(EMBBI().fit(X, y).loci_) > 0 for y in traits), 100, 0.05)
+
+
+def test_ranks_find_hkt1_for_sodium(atwell):
+    X, y = align(atwell[0], atwell[1]["Na23"])
+    loci = ILSBL().fit(MarkerFilter().fit_transform(X), rank_normal(y)).loci_
+    assert ((loci["chromosome"] == "4") & ((loci["position"] - 6391204).abs() <= 20_000)).any()
 
 
 @pytest.mark.parametrize("preset", PRESETS)
