@@ -1,4 +1,4 @@
-"""Large panels, tall data and searches. The largest job needs JanusX, and takes a quarter of an hour."""
+"""Large panels, tall data and searches. The largest job needs JanusX, and takes ten minutes."""
 
 from collections.abc import Iterator
 
@@ -10,6 +10,8 @@ from sklearn.pipeline import make_pipeline
 
 import skgwas
 
+PATIENCE = 2.05  # the peer on L is stopped after this many times our time
+
 
 def time_run(bench: Bench, name: str) -> Timing:
     return bench.time_process(skgwas_run(name), panel_files(bench.panel(name)), repeats=1)
@@ -19,8 +21,13 @@ def many_samples(bench: Bench) -> Iterator[Row]:
     """PANICLE holds about 12 bytes a genotype, which for L is more memory than most machines have."""
     command = peer_commands(bench, "L")["JanusX mixed model"]
     ours = time_run(bench, "L")
-    peer = bench.time_process(command, panel_files(bench.panel("L")), repeats=1)
-    yield Row("`skgwas run --no-plots` on L", ours, {"JanusX mixed model": peer})
+    limit = PATIENCE * ours.seconds
+    peer = bench.time_process(command, panel_files(bench.panel("L")), {"TIME_LIMIT": str(limit)}, repeats=1)
+    yield Row(
+        "`skgwas run --no-plots` on L",
+        ours,
+        {"JanusX mixed model" + ", stopped unfinished after" * (peer.seconds >= limit): peer},
+    )
 
 
 def many_markers(bench: Bench) -> Iterator[Row]:

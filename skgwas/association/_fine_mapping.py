@@ -28,7 +28,7 @@ _SUMMARY = {
 def neighbours(markers: pd.DataFrame, column: int, radius: int = _RADIUS) -> np.ndarray:
     """The sorted column numbers of the markers within `radius` of one, or of the nearest if they are very many."""
     positions, chromosomes = markers["position"].to_numpy(), markers["chromosome"].array
-    near = np.flatnonzero(np.abs(positions - positions[column]) <= radius)
+    near = np.flatnonzero((positions >= positions[column] - radius) & (positions <= positions[column] + radius))
     near = near[np.asarray(chromosomes[near] == chromosomes[column])]
     if len(near) > _MOST_NEIGHBOURS:
         order = np.lexsort((np.abs(near - column), np.abs(positions[near] - positions[column])))
@@ -88,8 +88,13 @@ def describe_loci(X: Genotypes, y: Any, loci: pd.DataFrame) -> tuple[pd.DataFram
         `position`, `r2` with the locus, and `probability`.
     """
     columns, design, y = loci.index.to_numpy(np.intp), design_of(X), np.asarray(y, dtype=np.float64)
-    markers, whitening, raw_squares = X.markers, design.whitening, X.matrix.statistics.sum_of_squares
-    names, positions = markers["marker"].array, markers["position"].to_numpy()
+    whitening, raw_squares = design.whitening, X.matrix.statistics.sum_of_squares
+    markers = X.marker_rows(np.arange(X.shape[1] if len(columns) else 0), ["chromosome", "position"])
+    positions = markers["position"].to_numpy()
+
+    def names(at: np.ndarray) -> Any:
+        return X.marker_rows(at, ["marker"])["marker"].array
+
     summaries, members = [], [np.zeros((4, 0))]
     if len(columns):
         centred = X.matrix.centred(columns)
@@ -114,7 +119,7 @@ def describe_loci(X: Genotypes, y: Any, loci: pd.DataFrame) -> tuple[pd.DataFram
         linked = np.flatnonzero((r2 >= _PROXY_R2) & (near != column))
         linked = linked[np.argsort(-r2[linked].round(9), kind="stable")]
         span = positions[near[[own, *credible, *linked]]]
-        listed = [",".join(names[near[at]]) or None for at in (linked[r2[linked] >= _PERFECT_R2], linked)]
+        listed = [",".join(names(near[at])) or None for at in (linked[r2[linked] >= _PERFECT_R2], linked)]
         summaries.append((span.min(), span.max(), len(credible), probabilities[own], len(linked), *listed))
 
     fields = zip(*summaries, strict=True) if summaries else [()] * len(_SUMMARY)
@@ -122,8 +127,8 @@ def describe_loci(X: Genotypes, y: Any, loci: pd.DataFrame) -> tuple[pd.DataFram
     leads, members_at, r2, probabilities = np.hstack(members)
     at = members_at.astype(np.intp)
     credible_sets = {
-        "locus": names[leads.astype(np.intp)],
-        "marker": names[at],
+        "locus": names(leads.astype(np.intp)),
+        "marker": names(at),
         "chromosome": markers["chromosome"].array[at],
         "position": positions[at],
         "r2": r2,

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from skgwas.association._fine_mapping import describe_loci
 from skgwas.association._methods import FASTMREMMA_THRESHOLD
 from skgwas.association._multilocus import find_loci
+from skgwas.association._tables import scan_table
 from skgwas.feature_selection import MIN_LASSO_MARKERS, LassoScreen, MarginalScreen
 from skgwas.genotypes import Genotypes
 from skgwas.linear_model import DEFAULT_TAU, EMBayesB, EmpiricalBayesRegressor, SparseBayesRegressor
@@ -107,7 +108,7 @@ class MultiLocusGWAS(BackgroundRegressor):
         steps = partial(select_markers, self.screen_), partial(_estimate_with, self.estimator_)
         findings = find_loci(X, y, *steps, self.fdr, self.significance)
         self.loci_, self.credible_sets_ = describe_loci(X, y, findings.loci)
-        self.candidates_, self.scan_ = findings.candidates, findings.scan
+        self.candidates_, self.scan_ = findings.candidates, scan_table(X, findings.tests)
         self.threshold_, null = findings.threshold, design_of(X).background
         self.heritability_, self.heritability_interval_ = null.heritability, null.heritability_interval(y)
         coef = np.zeros(X.shape[1])

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy import special
 
 from skgwas.association._confirmation import CandidateModel
-from skgwas.association._tables import marker_table, scan_table
+from skgwas.association._tables import marker_table
 from skgwas.genotypes import Genotypes
-from skgwas.mixed_model import Background, Design, Estimate, design_of, scan_design
+from skgwas.mixed_model import Background, Design, Estimate, MarkerTests, design_of, scan_design
 
 _PAPER_LEVEL = 0.05
 _SAME_PEAK_R2 = 0.1
@@ -23,11 +23,11 @@ Estimation = Callable[[Genotypes, np.ndarray], Estimate]
 
 @dataclass(frozen=True)
 class Findings:
-    """Marker tables indexed by column number, and the background that is left after the loci."""
+    """Marker tables indexed by column number, every marker's own test, and the background that is left after the loci."""
 
     loci: pd.DataFrame
     candidates: pd.DataFrame
-    scan: pd.DataFrame
+    tests: MarkerTests
     threshold: float
     background: Background
 
@@ -98,7 +98,7 @@ def find_loci(
     candidates["reported"] = candidates.index.isin(loci.index)
     loci = loci.join(candidates[list(fit.statistics)])
     background = replace(design.background, whitening=model.background_whitening(chosen))
-    return Findings(loci, candidates, scan_table(X, scan), fdr / n_tests, background)
+    return Findings(loci, candidates, scan, fdr / n_tests, background)
 
 
 def strongest_of_each_peak(X: Genotypes, ranked: np.ndarray) -> np.ndarray:
@@ -121,4 +121,4 @@ def find_peaks(X: Genotypes, y: np.ndarray, level: float = 0.05) -> Findings:
     loci, candidates = marker_table(X, peaks, scan[peaks]), marker_table(X, columns, scan[columns])
     loci["variance_explained"] = _variance_shares(X, y, loci)
     candidates["reported"] = np.isin(columns, peaks)
-    return Findings(loci, candidates, scan_table(X, scan), threshold, design.background)
+    return Findings(loci, candidates, scan, threshold, design.background)

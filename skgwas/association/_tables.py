@@ -1,5 +1,7 @@
 """The marker tables that every test returns."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -11,8 +13,7 @@ from skgwas.mixed_model import MarkerTests
 def marker_table(X: Genotypes, columns: np.ndarray | None = None, tests: MarkerTests | None = None) -> pd.DataFrame:
     """The standard leading columns for the markers `columns` (default: all), indexed by column number."""
     markers = X.markers if columns is None else X.marker_rows(columns)
-    frequency = X.matrix.allele_frequency()
-    table = markers[MARKER_COLUMNS].assign(effect_allele_frequency=frequency if columns is None else frequency[columns])
+    table = markers[MARKER_COLUMNS].assign(effect_allele_frequency=X.matrix.take(columns=columns).allele_frequency())
     if tests is None:
         return table
     return table.assign(
@@ -30,6 +31,6 @@ def scan_table(X: Genotypes, tests: MarkerTests) -> pd.DataFrame:
     return marker_table(X, tests=tests).assign(p_wald=np.exp(tests.log_p_wald), skipped=skipped)
 
 
-def inflation_factor(results: pd.DataFrame) -> float:
-    """The median chi-squared of a table's p-values over its null expectation."""
-    return float((special.ndtri(results["p_value"].median() / 2) / special.ndtri(0.25)) ** 2)
+def inflation_factor(p_values: Any) -> float:
+    """The median chi-squared of p-values over its null expectation."""
+    return float((special.ndtri(np.nanmedian(p_values) / 2) / special.ndtri(0.25)) ** 2)

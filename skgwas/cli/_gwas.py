@@ -1,5 +1,6 @@
 """What `skgwas run` does for each trait."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,16 +9,18 @@ import numpy as np
 import pandas as pd
 
 from skgwas import annotation, io
-from skgwas.association import METHODS, describe_loci, inflation_factor, marker_table
+from skgwas._kernels import blocks
+from skgwas.association import METHODS, describe_loci, inflation_factor, scan_table
 from skgwas.cli._console import note
 from skgwas.cli._genes import GENE_FILES, Annotation, AnnotationFiles
 from skgwas.cli._gwas_report import FIGURE_FILES, TABLES, draw_overview, draw_trait, methods_text
 from skgwas.cli._study import Study, numeric_trait
 from skgwas.cli._traits import Analysis, Output, Panel, TraitJob, for_each_trait
 from skgwas.io import write_table
-from skgwas.mixed_model import TRANSFORMS, attach_background, design_of, share_marker_norms
+from skgwas.mixed_model import TRANSFORMS, MarkerTests, attach_background, design_of, share_marker_norms
 
 _GENES_NAMED = 3
+_MARKERS_AT_ONCE = 2**18
 _STRONG_SKEW, _FEW_VALUES = 1.5, 10
 _SSF = "summary_statistics.tsv"
 FILES = ("loci.tsv", "credible_sets.tsv", "candidates.tsv", "markers.tsv", _SSF, *FIGURE_FILES, *GENE_FILES)
@@ -43,15 +46,15 @@ class GwasSettings:
     ssf: bool = False
 
 
-def _every_marker(scan: pd.DataFrame, panel: Panel) -> pd.DataFrame:
-    """The scan with a row, and a reason, for each marker that was filtered out too."""
-    if len(panel.kept) == len(panel.failures):
-        return scan
-    table = marker_table(panel.unfiltered)
-    tests = scan.drop(columns=table.columns).set_axis(panel.kept).reindex(table.index)
-    reasons = panel.failures.categories.union(scan["skipped"].cat.categories, sort=False)
-    skipped = tests["skipped"].cat.set_categories(reasons).fillna(pd.Series(panel.failures.set_categories(reasons)))
-    return pd.concat([table, tests.assign(skipped=skipped)], axis=1)
+def _every_marker(tests: MarkerTests, panel: Panel) -> Iterator[pd.DataFrame]:
+    """The scan in parts, with a row and a reason for each marker that was filtered out too."""
+    for cut in blocks(len(panel.failures), _MARKERS_AT_ONCE):
+        kept = np.arange(*np.searchsorted(panel.kept, [cut.start, cut.stop]))
+        part = tests[kept].spread(panel.kept[kept] - cut.start, cut.stop - cut.start)
+        table, failures = scan_table(panel.unfiltered[:, cut], part), panel.failures[cut]
+        reasons = failures.categories.union(table["skipped"].cat.categories, sort=False)
+        codes = np.where(failures.codes < 0, table["skipped"].cat.set_categories(reasons).cat.codes, failures.codes)
+        yield table.assign(skipped=pd.Categorical.from_codes(codes, reasons))
 
 
 def _summary(name: str, loci: pd.DataFrame, heritability: float) -> str:
@@ -78,23 +81,24 @@ def _analyse(settings: GwasSettings, genes: Annotation | None, job: TraitJob) ->
     loci, credible_sets = describe_loci(X, y, findings.loci)
     heritability = design_of(X).background.heritability
     job.facts["Heritability"] = "" if np.isnan(heritability) else f"{heritability:.2f}"
-    job.facts["Inflation factor"] = f"{inflation_factor(findings.scan):.2f}"
+    job.facts["Inflation factor"] = f"{inflation_factor(np.exp(findings.tests.log_p)):.2f}"
     job.facts["Loci"] = str(len(loci))
+    scan = scan_table(X, findings.tests) if genes is not None or settings.ssf or job.plots else None
     if genes is not None:
-        labels = annotation.gene_labels(genes.write(job, loci, findings.scan))
+        labels = annotation.gene_labels(genes.write(job, loci, scan))
         loci = loci.assign(nearest_gene=labels[~labels.index.duplicated()].reindex(loci.index))
         nearest = labels.groupby(level=0).head(_GENES_NAMED).groupby(level=0).agg(", ".join)
         job.facts["Nearest genes"] = "; ".join(nearest.reindex(loci.sort_values("p_value").index).dropna())
     write_table(loci, job.folder / "loci.tsv")
     write_table(credible_sets, job.folder / "credible_sets.tsv")
     write_table(findings.candidates, job.folder / "candidates.tsv")
-    write_table(_every_marker(findings.scan, job.panel), job.folder / "markers.tsv")
+    write_table(_every_marker(findings.tests, job.panel), job.folder / "markers.tsv")
     if settings.ssf:
-        io.write_summary_statistics(findings.scan, job.folder / _SSF, n=len(y))
+        io.write_summary_statistics(scan, job.folder / _SSF, n=len(y))
     if job.plots:
         job.on_stage("plotting")
         table, window = (None, AnnotationFiles.window) if genes is None else (genes.genes, genes.window)
-        draw_trait(job, findings.scan, loci, findings.threshold, table, window)
+        draw_trait(job, scan, loci, findings.threshold, table, window)
     return loci.set_axis(job.panel.kept[loci.index]), _summary(job.name, loci, heritability)
 
 

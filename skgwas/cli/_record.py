@@ -135,8 +135,9 @@ class RunRecord:
         found, key = {}, self.key
         for name, folder in self.traits.items():
             summary = TraitSummary.load(out / folder)
-            ours = summary is not None and (summary.name, summary.run) == (name, key)
-            if ours and all((out / folder / file).exists() for file in summary.files):
+            if summary is None or (summary.name, summary.run) != (name, key):
+                continue
+            if all((out / folder / file).exists() for file in summary.files):
                 found[name] = summary
         return found
 

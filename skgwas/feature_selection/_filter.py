@@ -42,6 +42,8 @@ class MarkerFilter(MarkerSelector):
 
     def _fit(self, X: Any, y: Any) -> Genotypes:
         genotypes = self._training_genotypes(X)
-        self.reasons_ = marker_failures(genotypes, **self.get_params())
-        self.support_ = self.reasons_.isna()
+        self.reasons_ = marker_failures(
+            genotypes, self.min_maf, self.min_call_rate, self.min_hwe_p, self.min_imputation_quality
+        )
+        self.support_ = self.reasons_.codes < 0
         return genotypes

@@ -1,5 +1,6 @@
 """Which markers fail quality control, and why."""
 
+from functools import cache
 from numbers import Real
 
 import numpy as np
@@ -42,6 +43,11 @@ def _poorly_imputed(X: Genotypes, least: float) -> np.ndarray:
     return X.markers["imputation_quality"].to_numpy() < least - 1e-7  # BCF holds single precision
 
 
+@cache
+def _reasons_type(*reasons: str) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(list(reasons))
+
+
 def marker_failures(
     X: Genotypes,
     min_maf: float = 0.01,
@@ -65,5 +71,7 @@ def marker_failures(
     if not keep_constant:
         failures["no variance"] = statistics.sum_of_squares == 0
     failures["rare allele"] = np.where(statistics.n_called, np.minimum(frequency, 1 - frequency), 0) < min_maf - 1e-12
-    codes = np.select(list(failures.values()), list(range(len(failures))), -1)
-    return pd.Categorical.from_codes(codes, list(failures))
+    codes = np.full(X.shape[1], -1, dtype=np.int8)
+    for code, fails in reversed(list(enumerate(failures.values()))):
+        codes[fails] = code
+    return pd.Categorical.from_codes(codes, dtype=_reasons_type(*failures), validate=False)

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from skgwas.genotypes._matrix import MarkerMatrix
+from skgwas._kernels import blocks, kernels, run_parallel
+from skgwas.genotypes._matrix import ColumnStatistics, MarkerMatrix
 
 
 class DenseMatrix(MarkerMatrix):
@@ -27,8 +28,30 @@ class DenseMatrix(MarkerMatrix):
 
     @cached_property
     def dosage_range(self) -> tuple[int, int] | None:
-        low, high = np.fmin.reduce(self._array, axis=None), np.fmax.reduce(self._array, axis=None)
-        return (0, 2) if low >= 0 and high <= 2 else None
+        # The first row alone settles most arrays that are not dosages.
+        outside = (
+            np.fmin.reduce(part, None) < 0 or np.fmax.reduce(part, None) > 2 for part in (self._array[:1], self._array)
+        )
+        return None if any(outside) else (0, 2)
+
+    @cached_property
+    def statistics(self) -> ColumnStatistics:
+        array, by_sample = self._array, self._array.flags.c_contiguous
+        if (
+            self._columns is not None
+            or array.dtype not in (np.float32, np.float64)
+            or not array.flags.forc
+            or not array.size
+        ):
+            return super().statistics
+        rows, cuts = (
+            array if by_sample else array.T,
+            blocks(self.shape[1], 256 if array.size > 2**21 else self.shape[1]),
+        )
+        parts = run_parallel(lambda cut: kernels.shifted_moments(rows, cut.start, cut.stop, by_sample), cuts)
+        shift, n_called, total, squares = np.hstack(parts)
+        offset = total / np.maximum(n_called, 1)
+        return ColumnStatistics(shift + offset, np.maximum(squares - offset * total, 0), n_called.astype(np.int64))
 
     def _stored(self, columns: np.ndarray) -> np.ndarray:
         return columns if self._columns is None else self._columns[columns]

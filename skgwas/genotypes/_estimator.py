@@ -20,7 +20,8 @@ def _convert(X: Any, estimator: BaseEstimator) -> Genotypes:
         return X
     # check_array would visit each of a wide frame's columns, and Genotypes looks for infinity itself.
     values = frame_values(X) if isinstance(X, pd.DataFrame) else X
-    values = check_array(values, ensure_all_finite=False, estimator=estimator, input_name="X")
+    if not (type(values) is np.ndarray and values.ndim == 2 and values.size and values.dtype.kind in "iuf"):
+        values = check_array(values, ensure_all_finite=False, estimator=estimator, input_name="X")
     if isinstance(X, pd.DataFrame):
         values = pd.DataFrame(values, index=X.index, columns=X.columns, copy=False)
     return Genotypes(values)
@@ -55,9 +56,13 @@ class GenotypesEstimator(BaseEstimator):
         numbered = isinstance(X, pd.DataFrame) and pd.api.types.is_integer_dtype(X.index)
         if isinstance(y, pd.Series | pd.DataFrame) and genotypes.has_sample_ids and not numbered:
             _require_same_samples(genotypes.samples, y.index)
-        y = check_array(y, ensure_2d=False, dtype=np.float64 if numeric else None, input_name="y")
-        y = column_or_1d(y, warn=True)
-        check_consistent_length(genotypes, y)
+        y = y.to_numpy() if isinstance(y, pd.Series) and y.dtype == np.float64 else y
+        if not (
+            type(y) is np.ndarray and y.shape == (len(genotypes),) and y.dtype == np.float64 and np.isfinite(y).all()
+        ):
+            y = check_array(y, ensure_2d=False, dtype=np.float64 if numeric else None, input_name="y")
+            y = column_or_1d(y, warn=True)
+            check_consistent_length(genotypes, y)
         return np.ascontiguousarray(y)
 
     def _new_genotypes(self, X: Any) -> Genotypes:

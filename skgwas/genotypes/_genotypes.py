@@ -122,11 +122,13 @@ class Genotypes:
             return self._source.markers
         return self.marker_rows(np.arange(self.shape[1])).reset_index(drop=True)
 
-    def marker_rows(self, columns: np.ndarray) -> pd.DataFrame:
-        """`markers.loc[columns]`, without building the other rows."""
+    def marker_rows(self, columns: np.ndarray, fields: Any = slice(None)) -> pd.DataFrame:
+        """`markers.loc[columns, fields]`, without building the rest."""
         stored, table = _compose(self._columns, columns), self._source.markers
-        table = complete_marker_table(pd.DataFrame(index=stored)) if table is None else table.take(stored)
-        return table.set_axis(columns)
+        table = (
+            complete_marker_table(pd.DataFrame(index=stored)) if table is None else table.loc[:, fields].take(stored)
+        )
+        return table.loc[:, fields].set_axis(columns)
 
     @cached_property
     def matrix(self) -> MarkerMatrix:

@@ -68,6 +68,7 @@ class MarkerMatrix(ABC):
         """Means, sums of squares and call counts. A marker with no calls has mean 0."""
         mean, squares, n_called = np.zeros((3, self.shape[1]))
 
+        @np.errstate(invalid="ignore")  # infinity shows in the mean
         def describe(columns: np.ndarray) -> None:
             values = self.values(columns)
             varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
@@ -169,6 +170,11 @@ class MarkerMatrix(ABC):
                 markers *= scales[cut, None]
             total += markers.T @ markers
         return total
+
+    def marker_gram(self, columns: np.ndarray) -> np.ndarray:
+        """Z[:, columns].T @ Z[:, columns]."""
+        rows = self.centred(columns)
+        return rows @ rows.T
 
     def cross_gram(self, new: "MarkerMatrix", scales: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Z_new @ Z.T and the diagonal of Z_new @ Z_new.T, with `new` centred and imputed by these means."""

@@ -32,8 +32,8 @@ def pack(values: np.ndarray) -> "PackedMatrix | None":
         return kernels.pack_markers(np.ascontiguousarray(values[:, cut].T, dtype), lowest, packed[cut])
 
     cuts = blocks(n_markers, max(2**22 // max(n_samples, 1), 64))
-    for lowest in (0, -1) if values.size else ():
-        # The first block alone settles most inputs that are not hard calls.
+    # The first value, or else the first block, settles most inputs that are not hard calls.
+    for lowest in (0, -1) if values.size and not float(values[0, 0]) // 1 < values[0, 0] else ():
         if pack_block(lowest, cuts[0]) and all(run_parallel(partial(pack_block, lowest), cuts[1:])):
             return PackedMatrix(packed, n_samples, lowest=lowest)
     return None
@@ -183,6 +183,17 @@ class PackedMatrix(MarkerMatrix):
 
         run_parallel(symmetrise, blocks(len(half), 128)[::-1])
         return half
+
+    def marker_gram(self, columns: np.ndarray) -> np.ndarray:
+        n_samples, size, statistics = self.shape[0], len(columns), self.statistics[columns]
+        if not size or (statistics.n_called < n_samples).any():
+            return super().marker_gram(columns)
+        out, planes = np.empty((size, size)), kernels.aligned_zeros((size, 3, -(-n_samples // 512) * 8), np.uint64)
+        kernels.fill_marker_planes(self.packed, self.columns[columns], n_samples, planes)
+        cuts = blocks(size, 8 if n_samples > 2**14 else 256)[::-1]
+        run_parallel(lambda cut: kernels.marker_pair_products(planes, cut.start, cut.stop, out), cuts)
+        means = statistics.mean - self.lowest - 1
+        return out - n_samples * np.outer(means, means)
 
     def cross_gram(self, new: MarkerMatrix, scales: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         n_old, n_new = self.shape[0], new.shape[0]

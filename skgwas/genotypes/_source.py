@@ -58,9 +58,11 @@ def _store(array: np.ndarray) -> MarkerMatrix:
         array = array.astype(np.float64)
     if (packed := pack(array)) is not None:
         return packed
-    if np.isinf(array).any():
-        raise ValueError("The genotypes contain infinity. Write missing calls as NaN.")
-    return DenseMatrix(array)
+    matrix = DenseMatrix(array)
+    with np.errstate(invalid="ignore"):
+        if array.size and not np.isfinite(matrix.statistics.mean).all():
+            raise ValueError("The genotypes contain infinity. Write missing calls as NaN.")
+    return matrix
 
 
 def _marker_table(markers: Any) -> pd.DataFrame:

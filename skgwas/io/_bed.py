@@ -57,12 +57,16 @@ def _read_columns(path: Path, names: list[str]) -> pd.DataFrame:
     # Single tabs or spaces, as PLINK writes them, can be read on several threads.
     if b'"' not in first and (b"\t" in first) != (b" " in first):
         with suppress(pa.ArrowInvalid):
-            return pyarrow.csv.read_csv(
-                path,
-                pyarrow.csv.ReadOptions(column_names=names),
-                pyarrow.csv.ParseOptions(delimiter="\t" if b"\t" in first else " ", quote_char=False),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-            ).to_pandas()
+            return (
+                pyarrow.csv.read_csv(
+                    path,
+                    pyarrow.csv.ReadOptions(column_names=names),
+                    pyarrow.csv.ParseOptions(delimiter="\t" if b"\t" in first else " ", quote_char=False),
+                    pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+                )
+                .combine_chunks()
+                .to_pandas()
+            )  # or every later look-up of a few rows would join the chunks
     tabbed = first.strip().count(b"\t") == len(names) - 1
     rows = list(split_lines(path, read_lines(path), "\t" if tabbed else SPACES))
     for row in rows:
@@ -89,7 +93,9 @@ def _read_samples(fam: Path) -> pd.Index:
 def _read_markers(bim: Path) -> pd.DataFrame:
     table = _read_columns(bim, _BIM)
     positions = whole_numbers(table["position"].set_axis(table.index + 1), bim, "position", "row")
-    return table.assign(position=positions)[MARKER_COLUMNS]
+    table = table.assign(position=positions)[MARKER_COLUMNS]
+    pa.default_memory_pool().release_unused()
+    return table
 
 
 def _map_calls(bed: Path, n_samples: int, n_markers: int) -> np.ndarray:

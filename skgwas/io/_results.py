@@ -1,5 +1,6 @@
 """Writing tables of results."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -48,15 +49,13 @@ def _format_rows(table: pa.Table) -> bytes | pa.Buffer:
     return sink.getvalue()
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Write tab-separated UTF-8 with a header, no index, and NA for missing values."""
-    names = [str(number) for number in range(table.shape[1])]
-    header = pa.table([_inert(pa.array([str(name)])) for name in table.columns], names=names)
-    parts = blocks(len(table), _ROWS)
+def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:
+    """Write a table, or its consecutive parts, as tab-separated UTF-8 with a header, no index and NA for missing."""
     with path.open("wb") as file:
-        file.write(_format_rows(header))
-        if not parts:
-            return
-        rows = pa.table(run_parallel(_column, [column for _, column in table.items()]), names=names)
-        for batch in blocks(len(parts), 16):
-            file.writelines(run_parallel(lambda part: _format_rows(rows[part]), parts[batch]))
+        for number, part in enumerate([table] if isinstance(table, pd.DataFrame) else table):
+            names = [str(column) for column in range(part.shape[1])]
+            if number == 0:
+                file.write(_format_rows(pa.table([_inert(pa.array([str(name)])) for name in part], names=names)))
+            if len(part):
+                rows = pa.table(run_parallel(_column, [column for _, column in part.items()]), names=names)
+                file.writelines(run_parallel(_format_rows, [rows[cut] for cut in blocks(len(part), _ROWS)]))

@@ -20,12 +20,16 @@ def lod_scores(design: Design, y: np.ndarray, coef: np.ndarray) -> np.ndarray:
     scores = np.zeros(design.n_markers)
     if not len(columns):
         return scores
-    rows = design.rows(columns)
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    fitted = rows[independent_rows(rows)][: max(design.dof // 2, 1)]
-    inverse = np.linalg.inv(fitted @ fitted.T)
-    effects = inverse @ (fitted @ y)
-    rest = max(np.sum((y - effects @ fitted) ** 2), 1e-15 * (y @ y))
+    gram = design.gram(columns)
+    lengths = np.sqrt(gram.diagonal())
+    correlations = gram / np.outer(lengths, lengths)
+    values, vectors = np.linalg.eigh(correlations)
+    fitted = np.flatnonzero(independent_rows(vectors * np.sqrt(values.clip(0))))[: max(design.dof // 2, 1)]
+    inverse = np.linalg.inv(correlations[np.ix_(fitted, fitted)])
+    tested = Design(design.matrix.take(columns=columns[fitted]), design.background)
+    products = tested.transposed_dot(y) / lengths[fitted]
+    effects = inverse @ products
+    rest = max(y @ y - effects @ products, 1e-13 * (y @ y))
     lod = design.n_samples / 2 * np.log10(1 + effects**2 / inverse.diagonal() / rest)
-    scores[columns] = ((rows @ fitted.T) ** 2 > 1 - COLLINEAR) @ lod
+    scores[columns] = (correlations[:, fitted] ** 2 > 1 - COLLINEAR) @ lod
     return scores

@@ -13,7 +13,7 @@ from skgwas.mixed_model import Design
 
 _N_ALPHAS = 100
 _STRIDE, _LONGEST_STRIDE = 5, 20  # alphas solved between two checks of every marker
-_PATH_TOLERANCE, _FINAL_TOLERANCE = 2e-8, 1e-13  # squared steps, relative to the trait's variance
+_PATH_TOLERANCE, _FINAL_TOLERANCE = 2e-8, 1e-15  # squared steps, relative to the trait's variance
 _TURN_STEPS, _TURN_RISE = 5, 1.0015
 _FEW_MARKERS, _MANY_MARKERS, _FEW_ENTRANTS = 256, 5000, 60
 _DUAL_FROM_SHARE = 0.5  # non-zero effects per sample, from which an elastic net is solved in the dual

@@ -21,8 +21,7 @@ def estimate_ridge(design: Design, y: np.ndarray, prior_df: float = 10.0) -> Est
     if wide:
         gram, products = design.whitening.apply(design.whitening.apply(design.matrix.gram()).T), y
     else:
-        rows = design.rows(usable)
-        gram, products = rows @ rows.T, rows @ y
+        gram, products = design.gram(usable), design.transposed_dot(y)[usable]
     unit = np.trace(gram) / dof  # so that the ratio is that of the genetic to the residual variance
     values, vectors = eigh(gram)
     values, vectors = values[values > 1e-12 * values[-1]], vectors[:, values > 1e-12 * values[-1]]

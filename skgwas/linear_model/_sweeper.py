@@ -38,8 +38,7 @@ class Sweeper:
         self._gram = self.n_markers <= min(self.n_samples, _GRAM_MARKERS)
         self._rows: np.ndarray | None = None
         if self._gram or self.n_markers * self.n_samples <= limit:
-            rows = design.rows(self.columns)
-            self._rows = rows @ rows.T if self._gram else rows
+            self._rows = design.gram(self.columns) if self._gram else design.rows(self.columns)
         self._state = self._products.copy() if self._gram else self._y.copy()
 
     def start_from(self, coef: np.ndarray) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 from skgwas.genotypes import examples
 
 COLLINEAR = 1e-10
+_NO_MEANS = pd.Series(dtype=float)
 
 
 def independent_rows(rows: np.ndarray) -> np.ndarray:
@@ -25,12 +26,11 @@ class CovariateCoder:
     """Learns the levels of text covariates and which columns are redundant, from the training samples."""
 
     def __init__(self, table: pd.DataFrame | None) -> None:
-        table = pd.DataFrame() if table is None else table
         self.levels = {
             name: None if pd.api.types.is_numeric_dtype(column) else sorted(column.astype(str).unique())
-            for name, column in table.items()
+            for name, column in ({} if table is None else table).items()
         }
-        self.means = pd.Series(dtype=float)
+        self.means = _NO_MEANS
         if self.levels:
             coded = self._code(table)
             varies = (coded.max() > coded.min()).to_numpy()

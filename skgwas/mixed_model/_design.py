@@ -30,6 +30,13 @@ class Design:
         markers = self.matrix.centred(columns)
         return markers if self.whitening.only_centres else self.whitening.apply(markers)
 
+    def gram(self, columns: np.ndarray) -> np.ndarray:
+        """Zc[:, columns].T @ Zc[:, columns]"""
+        if self.whitening.only_centres:
+            return self.matrix.marker_gram(columns)
+        rows = self.whitening.reduce(self.whitening.rotate(self.matrix.centred(columns)))
+        return rows @ rows.T
+
     def to_array(self) -> np.ndarray:
         """All of Zc, for steps that need a plain array."""
         rows = np.empty((self.n_markers, self.n_samples))

@@ -22,15 +22,20 @@ class MarkerTests:
     def __getitem__(self, positions: np.ndarray) -> "MarkerTests":
         return MarkerTests(*(values[positions] for values in vars(self).values()))
 
+    def spread(self, positions: np.ndarray, size: int) -> "MarkerTests":
+        """These tests at `positions` among `size` markers, the others being untested."""
+        table = np.full((4, size), np.nan)
+        table[:, positions] = list(vars(self).values())
+        return MarkerTests(*table)
+
     @classmethod
     def concatenate(cls, parts: list["MarkerTests"]) -> "MarkerTests":
         return cls(*np.hstack([np.zeros((4, 0)), *(list(vars(part).values()) for part in parts)]))
 
     def ranking(self, size: int) -> np.ndarray:
         """The positions of the `size` smallest p-values, best first. Ties go to the earlier marker."""
-        tested = np.flatnonzero(~np.isnan(self.log_p))
-        if size < len(tested):
-            tested = tested[self.log_p[tested] <= np.partition(self.log_p[tested], size)[size]]
+        worst = np.partition(self.log_p, size)[size] if size < len(self.log_p) else np.inf  # NaN sorts last
+        tested = np.flatnonzero(self.log_p <= np.fmin(worst, np.inf))
         return tested[np.argsort(self.log_p[tested], kind="stable")][:size]
 
 

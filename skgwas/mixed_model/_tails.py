@@ -17,8 +17,12 @@ _LEAST_RELATIVE_VARIANCE = 0.04
 
 def log_t_tail(t: np.ndarray, dof: int) -> np.ndarray:
     """The log of the two-sided p-value of Student's t."""
-    t = np.abs(t)
-    p = np.concatenate([t[:0], *run_parallel(lambda cut: special.stdtr(dof, -t[cut]), blocks(len(t), 2**15))])
+    cuts = blocks(len(t), 2**15)
+    return np.concatenate([t[:0], *run_parallel(lambda cut: _log_t_tail(np.abs(t[cut]), dof), cuts)])
+
+
+def _log_t_tail(t: np.ndarray, dof: int) -> np.ndarray:
+    p = special.stdtr(dof, -t)
     log_p = np.log(2 * np.maximum(p, 1e-300))
     if (far := p < 1e-290).any():
         # The incomplete beta function's hypergeometric form, after Pfaff's transformation.

@@ -1,6 +1,6 @@
 """The map (I - H) C that removes the polygenic covariance and the fixed effects."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.linalg
@@ -83,8 +83,9 @@ class Whitening:
         """
         assert self.spectrum is not None
         weight = float(self.scales.min() ** 2)
-        # Its products are single precision anyway, and so may it be if it is well conditioned.
-        dtype = np.float32 if weight > 1e-3 and np.median(self.scales) > 0.3 else np.float64
+        # Its products are single precision anyway, and so may it be where that is safe and saves time.
+        single = len(self.scales) > 1000 and weight > 1e-3 and np.median(self.scales) > 0.3
+        dtype: Any = np.float32 if single else np.float64
         root = np.multiply(self.spectrum.vectors, self.scales, dtype=dtype)
         total = root @ root.T
         del root

@@ -23,6 +23,8 @@ def qq(results: pd.DataFrame, title: str | None = None, ax: Axes | None = None) 
     ax.plot([0, expected[0]], [0, expected[0]], color=GREY, linewidth=0.8)
     shown = visible_points(expected, observed, 600, 600)
     ax.plot(expected[shown], observed[shown], "o", color=BLUE, markersize=3, markeredgewidth=0, rasterized=True)
-    ax.text(0.04, 0.96, f"Inflation factor {inflation_factor(results):.2f}", transform=ax.transAxes, va="top")
+    ax.text(
+        0.04, 0.96, f"Inflation factor {inflation_factor(results['p_value']):.2f}", transform=ax.transAxes, va="top"
+    )
     ax.set(xlabel=f"Expected {LOG_P_LABEL}", ylabel=f"Observed {LOG_P_LABEL}", xlim=(0, None), ylim=(0, None))
     return ax

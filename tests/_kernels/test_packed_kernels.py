@@ -37,6 +37,7 @@ def check_operations(matrix, values, generator, width):
     assert_allclose(matrix.transposed_dot(R[:, 0], means), centred(values, means).T @ R[:, 0], atol=1e-9)
     assert_allclose(matrix.gram(), Z @ Z.T, atol=1e-8)
     assert_allclose(matrix.gram(means), Z * means**2 @ Z.T, atol=1e-8)
+    assert_allclose(matrix.marker_gram(np.arange(p)[:99]), Z[:, :99].T @ Z[:, :99], atol=1e-8)
     lower = np.tril(generator.normal(size=(n, n)))
     assert_allclose(matrix.transformed_norms(lower), np.sum((Z.T @ lower) ** 2, axis=1), rtol=2e-5, atol=1e-5)
 
@@ -53,7 +54,7 @@ def check_operations(matrix, values, generator, width):
 def test_operations_match_numpy(instruction_set, storage, n, p, missing, lowest, width, seed):
     generator = np.random.default_rng(seed)
     values = random_calls(generator, n, p, missing) + lowest
-    matrix = with_garbage_padding(pack(values)) if storage == "packed" else DenseMatrix(values)
+    matrix = with_garbage_padding(pack(values)) if storage == "packed" else DenseMatrix(values.copy("CF"[seed % 2]))
     check_operations(matrix, values, generator, width)
     rows, columns = generator.integers(n, size=seed % 70 + 1), generator.integers(p, size=seed % 90 + 1)
     check_operations(matrix.take(columns=columns), values[:, columns], generator, width)

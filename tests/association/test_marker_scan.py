@@ -5,8 +5,9 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
-from skgwas import Genotypes, MarkerFilter, MarkerScan, align, kinship
+from skgwas import Genotypes, KinshipWhitener, MarkerFilter, MarkerScan, align, kinship
 from skgwas.datasets import make_genotypes, make_trait
+from skgwas.mixed_model import design_of
 
 
 @pytest.mark.parametrize(("model", "n_pcs"), [("mixed", 0), ("mixed", 2), ("linear", 0), ("linear", 2)])
@@ -34,6 +35,13 @@ def test_stays_accurate_at_a_heritability_of_one_with_identical_lines():
     tested = scan.results_["skipped"].isna()
     Z = T @ values[:, tested]
     assert_allclose(scan.results_["beta"][tested], Z.T @ (T @ y) / np.sum(Z**2, axis=0), rtol=1e-4, atol=1e-9)
+
+
+def test_single_precision_lengths_keep_five_digits_for_many_samples():
+    X = make_genotypes(1100, 1500, fst=0.3)
+    design = design_of(KinshipWhitener().fit_transform(X.with_covariates(np.arange(1100) % 3), make_trait(X)[0]))
+    assert design.whitening.triangular_factor()[0].dtype == np.float32
+    assert_allclose(design.sum_of_squares, np.square(design.to_array()).sum(axis=0), rtol=1e-5)
 
 
 def test_leaving_the_chromosome_out_equals_a_scan_under_the_others_kinship(panel):
