@@ -8,3 +8,13 @@ default_role = "code"
 autodoc_typehints = "none"
 napoleon_use_ivar = True
 napoleon_use_rtype = False
+
+
+def _skip_inherited_from_scikit_learn(app, what, name, member, skip, options):
+    return (
+        True if (getattr(member, "__module__", None) or "").startswith("sklearn") or name.endswith("_request") else None
+    )
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", _skip_inherited_from_scikit_learn)

@@ -9,8 +9,7 @@ from scipy import special
 from skgwas._kernels import blocks, kernels, run_parallel
 from skgwas.association._tables import scan_table
 from skgwas.genotypes import Genotypes, MarkerMatrix, PackedMatrix, as_genotypes
-from skgwas.mixed_model import COLLINEAR, Background, MarkerTests
-from skgwas.mixed_model._logistic import LogisticNull, encode_cases
+from skgwas.mixed_model import COLLINEAR, Background, LogisticNull, MarkerTests, encode_cases
 
 _SADDLEPOINT_ABOVE = 1.6
 _NORMAL_95 = 1.959963984540054

@@ -23,7 +23,7 @@ Estimation = Callable[[Genotypes, np.ndarray], Estimate]
 
 @dataclass(frozen=True)
 class Findings:
-    """Marker tables indexed by column number, every marker's own test, and the background that is left after the loci."""
+    """Marker tables indexed by column number, every marker's own test, and the background left after the loci."""
 
     loci: pd.DataFrame
     candidates: pd.DataFrame

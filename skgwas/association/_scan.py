@@ -10,8 +10,16 @@ import pandas as pd
 from skgwas.association._logistic_scan import logistic_scan
 from skgwas.association._tables import scan_table
 from skgwas.genotypes import Genotypes
-from skgwas.mixed_model import Background, Design, MarkerTests, Screen, attach_background, design_of, scan_design
-from skgwas.mixed_model._logistic import encode_trait
+from skgwas.mixed_model import (
+    Background,
+    Design,
+    MarkerTests,
+    Screen,
+    attach_background,
+    design_of,
+    encode_trait,
+    scan_design,
+)
 
 _MOST_CHROMOSOMES = 100  # each costs a kinship and its decomposition
 

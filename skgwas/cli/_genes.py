@@ -45,9 +45,7 @@ class Annotation:
         """Read the files and check them against each other, before any trait has cost time."""
         if files.genes is None:
             return None
-        from skgwas.io._expression import read_expression
-        from skgwas.io._gene_sets import read_gene_sets
-        from skgwas.io._ontology import read_ontology
+        from skgwas.io import read_expression, read_gene_sets, read_ontology
 
         genes, gene_sets, expression = io.read_genes(files.genes), None, None
         chromosomes = markers["chromosome"].value_counts(sort=False).reset_index()
@@ -94,7 +92,7 @@ class Annotation:
         table = expression.loc[known["gene"]]
         io.write_table(table.reset_index(names="gene", allow_duplicates=True), job.folder / "expression.tsv")
         if job.plots and len(table):
-            from skgwas.plot._gene_heatmaps import heatmap_size
+            from skgwas.plot import heatmap_size
 
             nearest = known["distance"].rank(method="first").to_numpy() <= _MOST_GENES_DRAWN
             table = table.set_axis(annotation.gene_labels(known))[nearest]

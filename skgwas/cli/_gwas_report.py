@@ -96,7 +96,7 @@ def _strongest(folders: dict[str, Path], file: str, limit: int) -> dict[str, pd.
 
 def draw_overview(markers: pd.DataFrame, folders: dict[str, Path], target: Path) -> None:
     """Every trait's loci along the genome, and the gene sets near them."""
-    from skgwas.plot._gene_heatmaps import heatmap_size
+    from skgwas.plot import heatmap_size
 
     if len(folders) > 1 and (loci := _strongest(folders, "loci.tsv", 5 * _TRAITS_DRAWN)):
         draw = partial(plot.multi_manhattan, loci, None, markers, f"Loci of {len(loci)} of {len(folders)} traits")

@@ -14,7 +14,7 @@ import click
 
 import skgwas
 from skgwas._kernels import run_parallel
-from skgwas.io._atomic import atomic_file
+from skgwas.io import atomic_file
 
 RECORD, REPORT, SUMMARY = "run.json", "report.html", "summary.json"
 # These change where and how fast, but never what.

@@ -15,8 +15,7 @@ from skgwas.cli._study import Inputs, load_study, numeric_trait
 from skgwas.cli._traits import Analysis, Output, TraitJob, for_each_trait
 from skgwas.genotypes import Genotypes, examples
 from skgwas.io import read_genes, write_table
-from skgwas.regions import FunctionalSCADRegressor, PCLogistic, PLSLogistic, RegionScan
-from skgwas.regions._windows import base_pairs
+from skgwas.regions import FunctionalSCADRegressor, PCLogistic, PLSLogistic, RegionScan, base_pairs
 
 _N_DETAILED, _N_PRINTED, _N_RESAMPLES = 3, 20, 500
 FILES = (

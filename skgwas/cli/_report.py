@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from skgwas.cli._record import REPORT, RunRecord, TraitSummary
-from skgwas.io._atomic import atomic_file
+from skgwas.io import atomic_file
 
 if TYPE_CHECKING:
     from skgwas.cli._traits import Analysis

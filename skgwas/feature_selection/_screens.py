@@ -18,7 +18,7 @@ from skgwas.mixed_model import Screen, design_of, scan_design
 class LassoScreen(Screen):
     """Keep the markers with a non-zero lasso or elastic-net effect.
 
-    It minimises RSS / (2n) + alpha * (l1_ratio * |b| + (1 - l1_ratio) * b^2 / 2) on standardised
+    It minimises RSS / (2n) + alpha * (l1_ratio * abs(b) + (1 - l1_ratio) * b^2 / 2) on standardised
     markers, whitened if `X` carries a background, with the covariates unpenalised.
 
     Parameters

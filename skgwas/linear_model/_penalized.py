@@ -19,7 +19,7 @@ class PenalizedRegressor(MarkerRegressor):
     ----------
     penalty : {"lasso", "elastic_net", "adaptive_lasso", "scad", "mcp"}, default="lasso"
         The adaptive lasso fits the lasso, then refits with each effect b's penalty multiplied by
-        alpha / |b|. It keeps the lasso's alpha, since its weights have seen every fold.
+        alpha / abs(b). It keeps the lasso's alpha, since its weights have seen every fold.
     alpha : float, default=None
         None picks it by cross-validation, for a trait scaled to unit variance.
     l1_ratio : float, default=0.5

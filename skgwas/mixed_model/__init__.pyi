@@ -19,6 +19,10 @@ from ._eigen import eigh as eigh
 from ._kinship import kinship as kinship
 from ._kinship import repair_kinship as repair_kinship
 from ._line_means import line_means as line_means
+from ._logistic import LogisticNull as LogisticNull
+from ._logistic import encode_cases as encode_cases
+from ._logistic import encode_trait as encode_trait
+from ._logistic import fixed_effects as fixed_effects
 from ._marker_tests import MarkerTests as MarkerTests
 from ._marker_tests import regress_each as regress_each
 from ._marker_tests import require_variation as require_variation

@@ -65,7 +65,7 @@ def kinship(X: Any, method: str = "vanraden") -> pd.DataFrame:
     method : {"vanraden", "standardized", "ibs", "gaussian"}
         "vanraden" is the cross-product of the mean-imputed, centred markers, scaled to a mean diagonal
         of 1. "standardized" first divides each marker by its standard deviation. "ibs" is the mean of
-        1 - |g - g'| / 2, with its expected value where a call is missing or uncertain. "gaussian" is
+        1 - abs(g - g') / 2, with its expected value where a call is missing or uncertain. "gaussian" is
         exp(-d / mean d) for squared distances d, which captures some non-additive effects in prediction.
 
     Returns

@@ -4,4 +4,5 @@ from ._classifiers import PLSLogistic as PLSLogistic
 from ._functional import FunctionalSCADRegressor as FunctionalSCADRegressor
 from ._null_models import RegionTest as RegionTest
 from ._scan import RegionScan as RegionScan
+from ._windows import base_pairs as base_pairs
 from ._windows import define_regions as define_regions

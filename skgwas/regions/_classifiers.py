@@ -11,8 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 
 from skgwas.genotypes import MARKER_COLUMNS, Genotypes, GenotypesTransformer
-from skgwas.mixed_model import Background
-from skgwas.mixed_model._logistic import encode_cases, fixed_effects
+from skgwas.mixed_model import Background, encode_cases, fixed_effects
 from skgwas.regions._base import Region, RegionEstimator
 from skgwas.regions._components import Fits, Groups, fit_pls, fit_principal, principal_axes, standardise
 from skgwas.regions._null_models import BinaryNull, Null, RegionTest, null_model
@@ -162,7 +161,7 @@ class PCLogistic(ComponentClassifier):
     classes_ : ndarray of shape (2,)
     case_ : label
         `classes_[1]`, as in every scikit-learn classifier.
-    components_ : ndarray of shape (n_components_, n_markers)
+    components_ : ndarray of shape (n_components, n_markers)
         What `transform` multiplies the centred markers by.
     """
 

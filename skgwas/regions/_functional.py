@@ -10,8 +10,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from skgwas.genotypes import Genotypes
-from skgwas.mixed_model import Design, Estimate, MarkerRegressor, design_of
-from skgwas.mixed_model._logistic import encode_trait
+from skgwas.mixed_model import Design, Estimate, MarkerRegressor, design_of, encode_trait
 from skgwas.regions._base import Region, RegionEstimator
 from skgwas.regions._null_models import QuantitativeNull, RegionTest, null_model
 from skgwas.regions._scad import ScadFit, tune

@@ -6,8 +6,7 @@ import numpy as np
 from scipy import special
 
 from skgwas._kernels import kernels
-from skgwas.mixed_model import COLLINEAR, Background, rank_normal
-from skgwas.mixed_model._logistic import LogisticNull
+from skgwas.mixed_model import COLLINEAR, Background, LogisticNull, rank_normal
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,15 @@ from joblib import Parallel, delayed
 from sklearn.base import clone
 
 from skgwas.genotypes import Genotypes
-from skgwas.mixed_model import Background, Screen, attach_background, can_estimate_kinship, design_of
-from skgwas.mixed_model._logistic import encode_trait, fixed_effects
+from skgwas.mixed_model import (
+    Background,
+    Screen,
+    attach_background,
+    can_estimate_kinship,
+    design_of,
+    encode_trait,
+    fixed_effects,
+)
 from skgwas.regions._base import Region, RegionEstimator, positions_within
 from skgwas.regions._classifiers import ComponentClassifier, PCLogistic
 from skgwas.regions._functional import FunctionalSCADRegressor

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 import skgwas
 from skgwas.cli._main import cli
 from skgwas.cli._study import Inputs, load_study, numeric_trait
-from skgwas.mixed_model import _kinship, _memory
+from skgwas.mixed_model import _memory, _relatedness
 
 
 @pytest.fixture
@@ -79,8 +79,8 @@ def test_replicates(traits):
 
 
 def test_traits_with_the_same_samples_share_the_work_and_fail_alone(traits, monkeypatch):
-    sizes, decompose = [], _kinship._decompose
-    monkeypatch.setattr(_kinship, "_decompose", lambda values: sizes.append(len(values)) or decompose(values))
+    sizes, decompose = [], _relatedness._decompose
+    monkeypatch.setattr(_relatedness, "_decompose", lambda values: sizes.append(len(values)) or decompose(values))
     done = run(traits.assign(part=traits["y"][20:], flat=1, negated=-traits["y"]))
     assert sorted(sizes) == [183, 203]
     assert (done.exit_code, "1 of 4 traits failed: flat" in done.stderr) == (1, True)
