@@ -32,7 +32,8 @@ _METHODS = {
 _RULES = {
     "confirm": (
         "Loci were confirmed stepwise: each one's mixed-model test, given the others, passed 0.05 times the "
-        "number of loci over the number of markers."
+        "number of loci over the number of markers, times the number of markers that LD makes share its test. "
+        "Where the residuals were not normal, small p-values came from a saddlepoint approximation."
     ),
     "paper": "Loci were reported by the method's published rule, which holds no error rate.",
 }
