@@ -6,11 +6,33 @@ cdef enum:
     NOT_A_CALL = 255
 
 
+cdef inline uint64_t parse_even_line(const uint8_t* at, index width, uint8_t separator, const uint8_t* table,
+                                     uint8_t* codes, index n_cells) noexcept nogil:
+    """The usual line, whose calls all have one letter or all have two, needs no branches."""
+    cdef uint8_t code, wrong = 0
+    cdef uint64_t seen = 0
+    cdef index i
+    for i in range(n_cells):
+        code = table[at[0] << 8 | (at[1] if width == 3 else 0)]
+        codes[i] = code
+        seen |= <uint64_t>1 << (code & 63)
+        wrong |= code & 128
+        wrong |= (at[width - 1] ^ separator) if i < n_cells - 1 else 0
+        at += width
+    return 0 if wrong else seen
+
+
 cdef inline uint64_t parse_call_line(const uint8_t* at, const uint8_t* last, uint8_t separator, bint subfields,
                                      const uint8_t* table, uint8_t* codes, index n_cells) noexcept nogil:
     cdef uint8_t code, colon = c':' if subfields else separator
     cdef uint64_t seen = 0
     cdef index i
+    if not subfields and last + 1 - at == 3 * n_cells:
+        seen = parse_even_line(at, 3, separator, table, codes, n_cells)
+    elif not subfields and last + 1 - at == 2 * n_cells:
+        seen = parse_even_line(at, 2, separator, table, codes, n_cells)
+    if seen:
+        return seen
     for i in range(n_cells):
         if at >= last:
             return 0

@@ -56,7 +56,7 @@ def line_batches(lines: Iterable[str], first_line: int) -> Iterator[list[tuple[i
 
 def as_buffer(lines: list[str]) -> tuple[bytes, np.ndarray]:
     """Lines as the text kernels take them: one byte for each character, and where each line starts."""
-    lines = [line if line.endswith("\n") else line + "\n" for line in lines]
+    lines = [line if line[-1:] == "\n" else line + "\n" for line in lines]
     return "".join(lines).encode("ascii", "replace"), np.cumsum([0, *map(len, lines)], dtype=np.intp)
 
 

@@ -7,6 +7,7 @@ import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -58,5 +59,6 @@ def read_lines(path: Path) -> Iterator[str]:
     """The file's lines, each ending in a plain line feed, with accents composed."""
     encoding = text_encoding(path)
     with open_bytes(path) as stream:
-        for line in io.TextIOWrapper(stream, encoding):
-            yield unicodedata.normalize("NFC", line)
+        text = io.TextIOWrapper(stream, encoding)
+        text._CHUNK_SIZE = 2**17  # type: ignore[attr-defined]  # lines of genotypes are longer than the default
+        yield from map(partial(unicodedata.normalize, "NFC"), text)

@@ -77,12 +77,13 @@ class Layout:
             leading, rests = [], []
             for _, line in batch:
                 *cells, rest = line.split(separator, size)
-                cells = [cell.strip() for cell in cells]
-                if '"' in line:
+                cells = list(map(str.strip, cells))
+                if quoted := '"' in line:
                     cells = [
                         cell[1:-1].strip() if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell for cell in cells
                     ]
-                plain = len(cells) == size and all(cells) and '"' not in "".join(cells) and cells[0][:2] != "# "
+                plain = len(cells) == size and all(cells) and cells[0][:2] != "# "
+                plain = plain and not (quoted and '"' in "".join(cells))
                 leading.append(cells)
                 rests.append(rest if plain else "")
             yield batch, leading, rests
