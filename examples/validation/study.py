@@ -116,7 +116,9 @@ def run_cell(options, panel: str, kind: str, null: bool, peers: bool) -> pd.Data
     )
     if not file.exists():
         if peers:
-            names = ["FarmCPU", "BLINK", *(["SuSiE"] if options.rscript else [])]
+            names = ["FarmCPU", "BLINK"]
+            if options.rscript and panel != "Arabidopsis":  # there SuSiE takes about a minute a trait
+                names.append("SuSiE")
             calls = [delayed(run_peer)(options, panel, null, peer) for peer in names]
         else:
             size = options.traits if kind == "normal" else options.non_normal_traits
@@ -164,7 +166,9 @@ def main(options: argparse.Namespace) -> None:
     options.out.mkdir(parents=True, exist_ok=True)
     nulls, loci, figure = {}, {}, Figure(figsize=(3 * len(options.panels), 3.2), dpi=150, layout="constrained")
     for panel, ax in zip(options.panels, figure.subplots(1, len(options.panels), squeeze=False)[0], strict=True):
-        for kind, null in [*product(KINDS[:3], [False]), *product(KINDS if panel in REAL else KINDS[:3], [True])]:
+        for null, kind in product((False, True), options.kinds):
+            if kind == "shuffled" and not (null and panel in REAL):
+                continue
             sides = [False, True] if options.python and kind == "normal" else [False]
             rows = pd.concat(run_cell(options, panel, kind, null, peers) for peers in sides)
             for method, own in rows.groupby("method", sort=False):
@@ -188,6 +192,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, default=os.environ.get("SKGWAS_DATA"), help="folder of the real panels")
     parser.add_argument("--out", type=Path, default=Path("build/study"))
     parser.add_argument("--panels", nargs="+", default=[*REAL, *SIMULATED])
+    parser.add_argument("--kinds", nargs="+", default=KINDS)
     parser.add_argument("--traits", type=int, default=400, help="normal traits per cell, for ILSBL and the scan")
     parser.add_argument("--non-normal-traits", type=int, default=200)
     parser.add_argument("--other-traits", type=int, default=100, help="for EMBBI and FASTmrEMMA")
