@@ -45,8 +45,12 @@ class Row:
     def cells(self) -> list[str]:
         peers = "; ".join(f"{name} {_describe(timing)}" for name, timing in self.peers.items())
         fastest = min((timing.seconds for timing in self.peers.values()), default=None)
-        ratio = "" if fastest is None else f"{fastest / self.ours.seconds:.1f}x"
+        ratio = "" if fastest is None else _ratio(fastest / self.ours.seconds)
         return [self.job, _describe(self.ours), peers, ratio]
+
+
+def _ratio(value: float) -> str:
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 1 else 2}f}x"
 
 
 def _describe(timing: Timing) -> str:

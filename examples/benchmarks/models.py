@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from harness import PEER_SCRIPTS, Bench, Row, Timing, main
 from sklearn import feature_selection, linear_model
 
@@ -61,7 +62,23 @@ def dense_arrays(bench: Bench) -> Iterator[Row]:
             yield Row(f"`{names[0]}`, {shape[0]:,} x {shape[1]} floats", ours, {names[1]: theirs})
 
 
-JOBS = (em_models, own_methods, dense_arrays)
+def interfaces(bench: Bench) -> Iterator[Row]:
+    X, y = bench.load("S")
+    values, y = np.asarray(X), y.to_numpy()
+    kinds = {
+        "float64, C order": np.ascontiguousarray(values),
+        "float64, Fortran order": values,
+        "float32": values.astype(np.float32, order="C"),
+        "int8": values.astype(np.int8, order="C"),
+        "a DataFrame": pd.DataFrame(values, X.samples, X.markers["marker"]),
+        "dense dosages": 0.9 * values + 0.1,
+    }
+    packed = {"`Genotypes`": bench.time_call(lambda: skgwas.ILSBL().fit(*bench.load("S")), 2)}
+    for name, kind in kinds.items():
+        yield Row(f"`ILSBL` on S as {name}", bench.time_call(lambda X=kind: skgwas.ILSBL().fit(X, y), 2), packed)
+
+
+JOBS = (em_models, own_methods, dense_arrays, interfaces)
 
 if __name__ == "__main__":
     main(__doc__, *JOBS)

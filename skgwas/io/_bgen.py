@@ -52,7 +52,7 @@ def _sites(reader: Any) -> Iterator[tuple[list[tuple], np.ndarray]]:
 
 def read_bgen(path: Path, progress: Progress | None) -> Genotypes:
     """Count every allele but the first. Samples are named by PREFIX.sample if it exists, or else by the file."""
-    bgen = require("bgen", "Install it with: pip install 'skgwas[bgen]'", path)
+    bgen = require("bgen", "Install skgwas with its extra: pip install '.[bgen]'", path)
     offset, header_size, n_variants, n_samples = np.frombuffer(first_bytes(path, 16).ljust(16), "<u4").tolist()
     size = path.stat().st_size
     if not 20 <= header_size <= offset <= size or 16 * n_variants > size or n_samples > 1000 * size:

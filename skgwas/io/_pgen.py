@@ -47,7 +47,7 @@ def _read_samples(path: Path) -> pd.Index:
 def read_pgen(prefix: Path, progress: Progress | None) -> Genotypes:
     """Count each ALT allele, with dosages where the file has them."""
     pgen = _companion(prefix, (".pgen",))
-    pgenlib = require("pgenlib", "Install it with: pip install 'skgwas[pgen]'", pgen)
+    pgenlib = require("pgenlib", "Install skgwas with its extra: pip install '.[pgen]'", pgen)
     pvar = _companion(prefix, (".pvar", ".pvar.zst", ".pvar.gz", ".bim"))
     samples = _read_samples(_companion(prefix, (".psam", ".fam")))
     collector, n_alternatives = Collector(pvar, samples, None), []

@@ -206,7 +206,7 @@ def test_damage_gives_a_clear_error_or_still_reads(tmp_path, name):
 @pytest.mark.parametrize(("module", "extra"), [("pgenlib", "pgen"), ("bgen", "bgen")])
 def test_an_absent_extra_is_named(monkeypatch, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(ImportError, match=rf"skgwas\[{extra}\]"):
+    with pytest.raises(ImportError, match=rf"extra.*\[{extra}\]"):
         read_genotypes(PLINK / f"export.{extra}")
 
 
