@@ -84,6 +84,7 @@ def test_kernels_reach_past_four_billion_bytes(tmp_path, instruction_set):
 def test_ctrl_c_does_not_wait_for_a_decomposition():
     script = (
         "import os, threading, numpy as np; from skgwas.mixed_model import eigh; A = np.random.rand(7000, 7000)\n"
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it\n"
         "try: print(flush=True); eigh(A)\n"
         "except KeyboardInterrupt: os._exit(7 if threading.active_count() > 1 else 1)"
     )
