@@ -32,6 +32,8 @@ SIMULATED = {
 }
 KINDS = ("normal", "skewed", "binary", "shuffled")
 PEERS = Path(__file__).parent / "peers"
+CURVE_LEVELS = (0.005, 0.015, 0.03, 0.04, 0.05, 0.06, 0.075, 0.1, 0.15, 0.25)
+BATCH = 40
 
 
 @cache
@@ -75,12 +77,12 @@ def run_ours(options, panel: str, kind: str, null: bool, number: int) -> list[di
     if number < options.other_traits:
         found["EMBBI"] = skgwas.EMBBI().fit(whitened, y).loci_
         found["FASTmrEMMA"] = skgwas.FASTmrEMMA().fit(X, y).loci_
-    if number < options.peer_traits and kind == "normal":
-        found["ILSBL, published rule"] = skgwas.ILSBL(significance="paper").fit(whitened, y).loci_
-        found["EMBBI, published rule"] = skgwas.EMBBI(significance="paper").fit(whitened, y).loci_
-        if not null:
-            found["ILSBL curve"] = skgwas.ILSBL(fdr=0.5).fit(whitened, y).loci_
-            found["scan curve"] = find_peaks(whitened, y, level=5).loci
+        if kind == "normal":
+            found["ILSBL, published rule"] = skgwas.ILSBL(significance="paper").fit(whitened, y).loci_
+            found["EMBBI, published rule"] = skgwas.EMBBI(significance="paper").fit(whitened, y).loci_
+    if number < options.curve_traits and kind == "normal" and not null:
+        found["scan curve"] = find_peaks(whitened, y, level=5).loci
+        found |= {f"ILSBL at {fdr}": skgwas.ILSBL(fdr=fdr).fit(whitened, y).loci_ for fdr in CURVE_LEVELS}
     return [
         row
         for name, loci in found.items()
@@ -88,10 +90,9 @@ def run_ours(options, panel: str, kind: str, null: bool, number: int) -> list[di
     ]
 
 
-def run_peer(options, panel: str, null: bool, peer: str) -> list[dict]:
+def run_peer(options, panel: str, kind: str, null: bool, peer: str, numbers: range) -> list[dict]:
     """A peer's script prints `trait column score reported` for its best markers."""
-    size = options.susie_traits if peer == "SuSiE" else options.peer_traits
-    cases, rows = [simulate(options, panel, "normal", null, number) for number in range(size)], []
+    cases, rows = [simulate(options, panel, kind, null, number) for number in numbers], []
     X = cases[0][0][:, load(options.data, panel, not null).matrix.statistics.sum_of_squares > 0]
     with tempfile.TemporaryDirectory() as folder:
         skgwas.write_bed(X, Path(folder, "panel"))
@@ -103,31 +104,38 @@ def run_peer(options, panel: str, null: bool, peer: str) -> list[dict]:
             command = [options.rscript, PEERS / "susie_loci.R"]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
         table = pd.read_csv(Path(folder, "found"), sep=" ", names=["trait", "column", "score", "reported"])
-    for number, (_, _, causal) in enumerate(cases):
-        found = table[table.trait == number].sort_values("score", ascending=False).drop_duplicates("column")
+    for position, (number, (_, _, causal)) in enumerate(zip(numbers, cases, strict=True)):
+        found = table[table.trait == position].sort_values("score", ascending=False).drop_duplicates("column")
         found = found.set_index("column").loc[strongest_of_each_peak(X, found["column"].to_numpy(np.intp))]
         rows += judge(X, causal, peer, number, found.score, found.index[found.reported == 1])
     return rows
 
 
-def run_cell(options, panel: str, kind: str, null: bool, peers: bool) -> pd.DataFrame:
-    file = (
-        options.out / f"{panel}-{kind}-{'null' if null else 'loci'}-{'peers' if peers else 'ours'}-{options.seed}.tsv"
-    )
+def run_batch(options, panel: str, kind: str, null: bool, tool: str, numbers: range) -> pd.DataFrame:
+    name = f"{panel}-{kind}-{'null' if null else 'loci'}-{tool}-{options.seed}-{numbers.start}-{numbers.stop}"
+    file = options.out / f"{name}.tsv"
     if not file.exists():
-        if peers:
-            names = ["FarmCPU", "BLINK"]
-            if options.rscript and panel != "Arabidopsis":  # there SuSiE takes about a minute a trait
-                names.append("SuSiE")
-            calls = [delayed(run_peer)(options, panel, null, peer) for peer in names]
+        if tool == "skgwas":
+            rows = [row for number in numbers for row in run_ours(options, panel, kind, null, number)]
         else:
-            size = options.traits if kind == "normal" else options.non_normal_traits
-            calls = [delayed(run_ours)(options, panel, kind, null, number) for number in range(size)]
-        rows = [row for part in Parallel(options.jobs)(calls) for row in part]
-        pd.DataFrame(rows, columns=["method", "trait", "reported", "score", "tagged"]).to_csv(
-            file, sep="\t", index=False
-        )
+            rows = run_peer(options, panel, kind, null, tool, numbers)
+        table = pd.DataFrame(rows, columns=["method", "trait", "reported", "score", "tagged"])
+        table.to_csv(file, sep="\t", index=False)
     return pd.read_table(file)
+
+
+def run_cell(options, panel: str, kind: str, null: bool) -> pd.DataFrame:
+    sizes, with_curves = {"skgwas": options.traits}, kind == "normal" and not null
+    if options.python and kind != "shuffled":
+        sizes |= dict.fromkeys(["FarmCPU", "BLINK"], options.curve_traits if with_curves else options.peer_traits)
+    if options.rscript and kind == "normal":
+        sizes["SuSiE"] = options.susie_traits // (4 if panel == "Arabidopsis" else 1)  # there it is much slower
+    calls = [
+        delayed(run_batch)(options, panel, kind, null, tool, range(start, min(start + BATCH, size)))
+        for tool, size in sizes.items()
+        for start in range(0, size, BATCH)
+    ]
+    return pd.concat(Parallel(options.jobs)(calls))
 
 
 def count(found: pd.DataFrame) -> tuple[int, int]:
