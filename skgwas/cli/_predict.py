@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,8 @@ from skgwas import plot
 from skgwas.cli._console import note
 from skgwas.cli._study import Study, numeric_trait
 from skgwas.cli._traits import Analysis, Output, TraitJob, for_each_trait
-from skgwas.genotypes import Genotypes, is_among, match_markers
-from skgwas.io import read_genotypes, write_table
+from skgwas.genotypes import Genotypes, is_among
+from skgwas.io import write_table
 
 FILES = ("accuracy.tsv", "predictions.tsv", "accuracy.png")
 _WHOLE_GENOME = {
@@ -30,7 +29,6 @@ _WHOLE_GENOME = {
 
 @dataclass(frozen=True)
 class PredictSettings:
-    new: Path | None = None
     model: str = "loci-kernel"
     folds: int = 5
     pcs: int = 0
@@ -78,7 +76,7 @@ def _accuracy(y: pd.Series, held_out: pd.Series, tests: list[np.ndarray]) -> pd.
     return pd.DataFrame(rows, columns=["fold", "n", "r2", "correlation", "mean_absolute_error"])
 
 
-def _analyse(settings: PredictSettings, study: Study, new: Genotypes | None, job: TraitJob) -> tuple[pd.DataFrame, str]:
+def _analyse(settings: PredictSettings, study: Study, job: TraitJob) -> tuple[pd.DataFrame, str]:
     X, y, model = job.panel.X, job.y, _make_model(settings, job.kinship)
     if settings.folds > len(y):
         raise ValueError(f"{len(y)} samples are too few for {settings.folds} folds.")
@@ -91,8 +89,10 @@ def _analyse(settings: PredictSettings, study: Study, new: Genotypes | None, job
     job.on_stage("predicting")
     model.fit(X, y)
     observed, tables = numeric_trait(study.traits[job.name]).dropna(), []
-    for source, genotypes in (("genotypes", study.genotypes), ("new", new)):
-        if genotypes is None:
+    for source, genotypes in (("genotypes", study.genotypes), ("new", study.new)):
+        if genotypes is not None and job.kinship is not None and settings.model == "gblup":
+            genotypes = genotypes[is_among(genotypes.samples, job.kinship.index)]
+        if genotypes is None or not len(genotypes):
             continue
         targets = _with_covariates(genotypes[:, job.panel.kept], study.covariates, X.covariates)
         ids = targets.samples
@@ -100,7 +100,7 @@ def _analyse(settings: PredictSettings, study: Study, new: Genotypes | None, job
         table = table.assign(predicted=model.predict(targets), held_out=held_out if source == "genotypes" else np.nan)
         if settings.model == "gblup":
             table["reliability"] = model.reliability(targets)
-        tables.append(table if new is None else table.assign(source=source))
+        tables.append(table if study.new is None else table.assign(source=source))
     predictions, accuracy = pd.concat(tables).rename_axis("sample").reset_index(), _accuracy(y, held_out, tests)
 
     write_table(predictions, job.folder / "predictions.tsv")
@@ -117,11 +117,12 @@ def _analyse(settings: PredictSettings, study: Study, new: Genotypes | None, job
 
 def run_prediction(study: Study, settings: PredictSettings, output: Output) -> dict[str, pd.DataFrame]:
     model = _make_model(settings, study.kinship)
-    new = None if settings.new is None else match_markers(read_genotypes(settings.new), study.genotypes.markers)
+    if settings.model == "loci-kernel" and (study.kinship is not None or settings.pcs):
+        note("This model uses --kinship and --pcs only to find its loci. --model gblup predicts with them.")
     methods = (
         f"Each trait was predicted by {type(model).__name__} (--model {settings.model}) from the markers with a minor "
         f"allele frequency of at least {settings.maf:g}. Accuracy is from {settings.folds}-fold cross-validation over "
         "random folds, with every step that sees the trait repeated inside each fold."
     )
-    run, tables = partial(_analyse, settings, study, new), {"accuracy.tsv": 11, "predictions.tsv": 10}
+    run, tables = partial(_analyse, settings, study), {"accuracy.tsv": 11, "predictions.tsv": 10}
     return for_each_trait(study, Analysis(run, FILES, settings.maf, numeric_trait, methods, tables), output)

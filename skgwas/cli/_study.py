@@ -10,7 +10,7 @@ import pandas as pd
 
 from skgwas import mixed_model
 from skgwas.cli._console import progress
-from skgwas.genotypes import STATUS_WORDS, Genotypes, examples, is_among, require_shared_samples
+from skgwas.genotypes import STATUS_WORDS, Genotypes, examples, is_among, match_markers, require_shared_samples
 from skgwas.io import read_genotypes, read_phenotypes
 
 logger = logging.getLogger(__name__)
@@ -31,14 +31,18 @@ class Inputs:
     id_column: str | None = None
     marker_map: Path | None = None
     missing_calls: tuple[str, ...] = ()
+    new: Path | None = None
 
 
 @dataclass(frozen=True)
 class Study:
+    """`new` has further samples to predict, with the same markers. The covariates and the kinship cover them too."""
+
     genotypes: Genotypes
     traits: pd.DataFrame
     covariates: pd.DataFrame | None = None
     kinship: pd.DataFrame | None = None
+    new: Genotypes | None = None
 
 
 def _require_columns(names: list[str], columns: pd.Index, kind: str, where: str) -> None:
@@ -192,14 +196,25 @@ def load_genotypes(path: Path, marker_map: Path | None = None, missing_calls: tu
     return genotypes
 
 
+def _new_genotypes(inputs: Inputs, genotypes: Genotypes) -> Genotypes | None:
+    if inputs.new is None:
+        return None
+    new = load_genotypes(inputs.new, missing_calls=inputs.missing_calls)
+    ours, theirs = ("{} to {}".format(*X.matrix.dosage_range or (0, 2)) for X in (genotypes, new))
+    if ours != theirs:
+        raise ValueError(f"{inputs.new} is coded from {theirs}, but {inputs.genotypes} from {ours}. Code them alike.")
+    return match_markers(new, genotypes.markers)
+
+
 def load_study(inputs: Inputs) -> Study:
     for path in filter(None, (inputs.phenotypes, inputs.covariates_file)):
         path.expanduser().stat()  # a mistyped name should not cost the reading of a large VCF
     genotypes = load_genotypes(inputs.genotypes, inputs.marker_map, inputs.missing_calls)
-    samples = genotypes.samples
+    samples, new = genotypes.samples, _new_genotypes(inputs, genotypes)
+    everyone = samples if new is None else samples.union(new.samples, sort=False)
     phenotypes = read_phenotypes(inputs.phenotypes, inputs.missing, inputs.id_column, samples)
     require_shared_samples(samples, phenotypes.index, "the phenotypes")
-    covariates, factors = _covariates(inputs, phenotypes, samples), _factors(inputs, phenotypes)
+    covariates, factors = _covariates(inputs, phenotypes, everyone), _factors(inputs, phenotypes)
     names = _trait_names(inputs, phenotypes, [*factors, *([] if covariates is None else covariates)])
     if both := set(names) & set(factors):
         raise ValueError(f"{min(both)!r} cannot be both a trait and a factor.")
@@ -209,9 +224,9 @@ def load_study(inputs: Inputs) -> Study:
             "unknown, control and case, or --missing none --missing -9 if they are scores."
         )
     traits = _traits(inputs, phenotypes[names + factors], factors, samples)[names]
-    if (kinship := _kinship(inputs, samples)) is not None:
+    if (kinship := _kinship(inputs, everyone)) is not None:
         traits = traits[is_among(traits.index, kinship.index) | ~is_among(traits.index, samples)]
-    return Study(genotypes, traits, covariates, kinship)
+    return Study(genotypes, traits, covariates, kinship, new)
 
 
 def numeric_trait(trait: pd.Series) -> pd.Series:

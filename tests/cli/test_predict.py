@@ -19,10 +19,12 @@ def predict(panel, tmp_path, monkeypatch):
     skgwas.write_bed(skgwas.Genotypes(2 - np.asarray(X), X.samples, swapped)[180:, ::-1], "new")
     pd.DataFrame({"y": y[:150], "age": np.arange(150) % 7}).to_csv("traits.csv")
 
-    def run(*options):
+    def run(*options, exit_code=0):
         arguments = ["predict", "panel.bed", "traits.csv", "--trait", "y", "--new", "new.bed", "--out", "out", *options]
         result = CliRunner().invoke(cli, arguments, catch_exceptions=False)
-        assert result.exit_code == 0, result.stderr
+        assert result.exit_code == exit_code, result.stderr
+        if exit_code:
+            return result.stderr
         return pd.read_csv("out/y/predictions.tsv", sep="\t", index_col="sample"), result
 
     return run
@@ -48,3 +50,24 @@ def test_each_model_predicts_unphenotyped_samples(panel, predict, model):
     assert table["predicted"][150:].notna().sum() == 53
     assert table["predicted"].corr(panel[2].genetic_value) > 0.6
     assert ("reliability" in table) == (model == "gblup")
+
+
+def test_new_samples_keep_their_covariates_and_kinship(panel, predict):
+    X, y = panel[0][5:], panel[1]
+    age = pd.Series(np.arange(len(y)) % 7, y.index, name="age")
+    pd.DataFrame({"y": (y + age)[:150], "age": age}).to_csv("traits.csv")
+    (kinship := skgwas.kinship(X)).to_csv("kinship.csv")
+    table, result = predict("--model", "gblup", "--covariate", "age", "--kinship", "kinship.csv", "--no-plots")
+    model = skgwas.MixedModelRegressor(kinship=kinship).fit(*skgwas.align(X, (y + age)[:150], age))
+    assert table.index.equals(X.samples)
+    assert_allclose(table["predicted"], model.predict(X.with_covariates(age)), atol=1e-5)
+    assert "5 genotyped samples are not in it" in result.stderr
+
+
+def test_a_new_table_takes_missing_codes_but_not_another_coding(panel, predict):
+    X, options = panel[0][180:], ("--model", "gblup", "--no-plots", "--overwrite")
+    expected, table = predict(*options)[0], pd.DataFrame(np.asarray(X), X.samples, X.markers["marker"])
+    table.fillna(9).to_csv("new.csv")
+    assert predict(*options, "--new", "new.csv", "--missing-call", "9")[0].equals(expected)
+    (table - 1).to_csv("new.csv", na_rep="NA")
+    assert "coded from -1 to 1, but panel.bed from 0 to 2" in predict(*options, "--new", "new.csv", exit_code=1)
