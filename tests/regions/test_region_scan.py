@@ -9,7 +9,15 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from skgwas import FunctionalSCADRegressor, Genotypes, KinshipWhitener, PCLogistic, PLSLogistic, RegionScan
+from skgwas import (
+    FunctionalSCADRegressor,
+    Genotypes,
+    KinshipWhitener,
+    MarginalScreen,
+    PCLogistic,
+    PLSLogistic,
+    RegionScan,
+)
 from skgwas.datasets import make_genotypes, make_region, make_trait
 from skgwas.mixed_model import Background
 from skgwas.mixed_model._logistic import LogisticNull
@@ -154,6 +162,8 @@ def test_it_composes(panel):
     assert search.fit(X, y).best_score_ > 0.1
     with pytest.raises(ValueError, match="needs a trait with two values"):
         RegionScan(PCLogistic()).fit(X, y)
+    with pytest.raises(ValueError, match="has seen the trait"):
+        make_pipeline(KinshipWhitener(), MarginalScreen(60), RegionScan(regions=10)).fit(X, y)
 
 
 def test_a_regions_odds_ratios_allow_for_structure():
