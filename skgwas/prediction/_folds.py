@@ -95,6 +95,11 @@ def fit_screen(screen: Any, structure: Structure) -> np.ndarray:
         raise ValueError(f"A screen must be a selector with get_support, not {type(steps[-1]).__name__}.")
     for step in steps:
         if isinstance(markers, Genotypes) and not isinstance(step, GenotypesTransformer):
+            if markers.attachment is not None and not markers.is_screened:
+                raise ValueError(
+                    f"{type(step).__name__} cannot use KinshipWhitener's background. "
+                    "Put a screen such as MarginalScreen between them, or leave the whitener out."
+                )
             kept = structure.X[:, columns]
             markers = np.asarray(kept.with_covariates(None).as_screened(kept.matrix.statistics.mean))
         markers = step.fit_transform(markers, structure.residuals)

@@ -151,6 +151,7 @@ def test_workers_change_nothing(panel, fitted):
         (EnsembleGWAS(cv=[(np.arange(100), np.arange(90, 200))]), "both sides"),
         (EnsembleGWAS(PCA()), "must be a selector"),
         (EnsembleGWAS(make_pipeline(PCA(5), SelectKBest(k=2))), "makes new columns"),
+        (EnsembleGWAS(make_pipeline(KinshipWhitener(), SelectKBest())), "cannot use KinshipWhitener"),
         (EnsembleGWAS(learner=LogisticRegression()), "must be a regressor"),
         (EnsembleGWAS(n_pcs=-1), "n_pcs"),
     ],
