@@ -139,10 +139,12 @@ def _widen(table: pd.DataFrame, traits: np.ndarray, value: str) -> pd.DataFrame:
     return wide[long["trait"].unique()].droplevel("record").rename_axis(columns=None)
 
 
-def _read_fam_phenotype(path: Path, samples: pd.Index | None) -> pd.DataFrame:
+def _read_fam_phenotype(path: Path, codes: list[str], samples: pd.Index | None) -> pd.DataFrame:
     fam = read_fam(path)
     cells = fam[["phenotype", "sex"]].astype(object)
-    table = typed_columns(cells.mask(cells.isin(MISSING)), "\t", path).replace(-9, np.nan)
+    table = typed_columns(cells.mask(cells.isin(MISSING.union(codes))), "\t", path)
+    numbers = [float(code) for code in codes if is_value(code) and code not in MISSING]
+    table = table.mask(table.isin(numbers if "none" in codes else [*numbers, -9]))
     for name, column in table.items():
         if name == "sex" or _is_status(column):
             table[name] = column.replace(0, np.nan)
@@ -178,9 +180,9 @@ def read_phenotypes(
         `attrs["zero_may_be_missing"]` lists the columns of a PLINK file that hold 0, 1 and 2. PLINK takes
         their 0 for a missing case status, and so does `missing=0`, which in such a file spares other columns.
     """
-    path = Path(path).expanduser()
+    path, codes = Path(path).expanduser(), missing_codes(missing)
     if path.suffix == ".fam":
-        return _read_fam_phenotype(path, samples)
+        return _read_fam_phenotype(path, codes, samples)
     source = open_table(path)
     cells = _labelled_cells(source, samples)
     names = list(cells)
@@ -197,7 +199,6 @@ def read_phenotypes(
     if cells.empty:
         raise ValueError(f"{path} needs a header, a column of sample IDs, another column and at least one sample.")
 
-    codes = missing_codes(missing)
     check = "none" not in codes
     is_tassel = any(row.cells[0].startswith("<") for row in (*source.preamble, source.header))
     codes = [code for code in codes if code != "none"] + check * (["-9"] * is_plink + ["-999"] * is_tassel)
@@ -210,6 +211,8 @@ def read_phenotypes(
         table[name] = table[name].mask(table[name].isin(codes))
     table = table.set_axis(ids)
     if is_long and trait_at is not None and value_at:
+        if len(unused := table.columns.drop([names[trait_at], names[value_at]], errors="ignore")):
+            logger.info("%s has a row for each measurement, so %s cannot be used", path, examples(unused, 8))
         return _widen(table, cells[names[trait_at]].to_numpy(), names[value_at])
     if (
         is_plink

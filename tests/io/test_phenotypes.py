@@ -143,6 +143,14 @@ def test_long_tables_and_fam_files(read):
     assert_array_equal(fam["phenotype"], [1, 2, np.nan, np.nan])
 
 
+@pytest.mark.parametrize(
+    ("missing", "expected"), [(-999, [0.5, np.nan, np.nan]), ("none", [0.5, -999, -9]), ((), [0.5, -999, np.nan])]
+)
+def test_a_fam_file_takes_missing_codes(tmp_path, missing, expected):
+    (tmp_path / "a.fam").write_text("f a 0 0 1 0.5\nf b 0 0 2 -999.0\nf c 0 0 0 -9\n")
+    assert_array_equal(read_phenotypes(tmp_path / "a.fam", missing)["phenotype"], expected)
+
+
 def test_read_table_keeps_every_cell_as_text(tmp_path):
     (tmp_path / "a").write_text("G1\tNA\nG2\t007\n")
     assert read_table(tmp_path / "a", header=False).to_numpy().tolist() == [["G1", "NA"], ["G2", "007"]]
