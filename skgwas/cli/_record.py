@@ -21,9 +21,9 @@ RECORD, REPORT, SUMMARY = "run.json", "report.html", "summary.json"
 _INCIDENTAL = {"out", "overwrite", "resume", "jobs", "threads", "scheduler"}
 _FILE_SETS = [
     (".bed", ".bim", ".fam"),
-    (".pgen", ".pvar", ".pvar.zst", ".psam"),
+    (".pgen", ".pvar", ".pvar.zst", ".pvar.gz", ".psam"),
     (".bgen", ".sample"),
-    (".grm.bin", ".grm.id"),
+    (".grm.bin", ".grm.gz", ".grm.id"),
     (".rel", ".rel.id"),
     (".mibs", ".mibs.id"),
     (".king", ".king.id"),

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 import skgwas
 from skgwas.cli import _gwas
 from skgwas.cli._main import cli
+from skgwas.cli._record import _files_behind
 from skgwas.datasets import make_trait
 
 MARKUP = "<script>alert('$x{$')</script>"
@@ -150,3 +151,9 @@ def test_the_report_names_the_known_arabidopsis_genes(data):
     sections = Path("out/report.html").read_text(encoding="utf-8").split("<section>")[1:]
     for section, gene in zip(sections, known.values(), strict=True):
         assert f"<td>{gene}</td>" in section
+
+
+@pytest.mark.parametrize(("named", "changed"), [("k", "k.grm.gz"), ("k.grm.gz", "k.grm.id"), ("k.pgen", "k.pvar.gz")])
+def test_the_record_covers_every_file_of_a_set(named, changed):
+    Path(changed).touch()
+    assert Path(changed) in _files_behind(Path(named))
