@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from skgwas.cli._console import note, show
 from skgwas.cli._gwas import GwasSettings, run_gwas
+from skgwas.cli._record import RunRecord
 from skgwas.cli._study import Study
 from skgwas.cli._traits import Output
 from skgwas.datasets import make_genotypes, make_trait
@@ -16,7 +17,8 @@ def run_demo(output: Output) -> None:
     note(
         f"Simulated {len(genotypes):,} samples and {genotypes.shape[1]:,} markers, with {len(truth.loci)} planted loci"
     )
-    output = replace(output, resume=False)
+    if (earlier := RunRecord.load(output.out)) is not None and earlier.command == "demo":
+        output = replace(output, overwrite=True)
     loci = run_gwas(Study(genotypes, trait.to_frame("demo")), GwasSettings(), output)["demo"]
 
     matches = match_loci(genotypes, loci, truth)

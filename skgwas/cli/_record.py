@@ -117,6 +117,10 @@ class RunRecord:
         traits = {name: folder.name for name, folder in folders.items()}
         return cls(str(context.command.name), settings, inputs, traits, overwrite)
 
+    @classmethod
+    def load(cls, out: Path) -> Self | None:
+        return _read_json(cls, out / RECORD)
+
     def _identity(self) -> dict[str, Any]:
         """What decides the results. Files count by their content, wherever they have moved."""
         return {
@@ -143,7 +147,7 @@ class RunRecord:
 
     def resume(self, out: Path) -> dict[str, TraitSummary]:
         """Take over from the run recorded in `out`, if any, and return the traits that it finished."""
-        earlier = _read_json(RunRecord, out / RECORD)
+        earlier = self.load(out)
         if earlier is None:
             return {}
         before, now = earlier._identity(), self._identity()
@@ -163,7 +167,7 @@ class RunRecord:
 
     def begin(self, out: Path) -> None:
         """Save the record. An earlier run's record and report are renumbered if some of its traits stay."""
-        earlier = _read_json(RunRecord, out / RECORD)
+        earlier = self.load(out)
         present = [path for path in (out / RECORD, out / REPORT) if path.exists()]
         if earlier is None and present and not self.overwrite:
             raise FileExistsError(f"{present[0]} already exists. Choose another --out, or pass --overwrite.")

@@ -157,3 +157,10 @@ def test_the_report_names_the_known_arabidopsis_genes(data):
 def test_the_record_covers_every_file_of_a_set(named, changed):
     Path(changed).touch()
     assert Path(changed) in _files_behind(Path(named))
+
+
+def test_the_demo_replaces_only_its_own_results():
+    assert [invoke("demo", "--no-plots").exit_code for _ in range(2)] == [0, 0]
+    Path("mine/demo").mkdir(parents=True)
+    Path("mine/demo/loci.tsv").touch()
+    assert "already exists" in invoke("demo", "--no-plots", "--out", "mine").stderr
