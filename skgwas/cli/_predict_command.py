@@ -13,7 +13,13 @@ MODEL_NAMES = ["loci-kernel", "gblup", "ridge", "bayesa", "bayesb", "bayeslasso"
 @click.command()
 @input_options
 @click.option("--new", metavar="GENOTYPES", type=FILE, help="More samples to predict, matched by marker and allele.")
-@click.option("--model", type=click.Choice(MODEL_NAMES, case_sensitive=False), default="loci-kernel", show_default=True)
+@click.option(
+    "--model",
+    type=click.Choice(MODEL_NAMES, case_sensitive=False),
+    default="loci-kernel",
+    show_default=True,
+    help="The default is confirmed loci on a Gaussian kernel. For breeding values, use gblup.",
+)
 @click.option("--folds", type=click.IntRange(min=2), default=5, show_default=True, help="For cross-validation.")
 @model_options
 @output_options()

@@ -3,6 +3,7 @@
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from skgwas.cli._options import FILE, Decorator, genotype_options, output_options, take
 
@@ -21,9 +22,20 @@ def _limit(flag: str, field: str, text: str, most: float = 1, default: float | N
 @_limit("--maf", "min_maf", "The least minor allele frequency.", most=0.5)
 @_limit("--king", "max_king", "The greatest KING kinship between two samples. Not for inbred lines.", 0.5, None)
 @_limit("--prune", "max_r2", "The greatest squared correlation between two markers in a window.", default=None)
-@click.option("--window", metavar="N", type=click.IntRange(2), default=50, show_default=True, help="In markers.")
-@click.option("--step", metavar="N", type=click.IntRange(1), default=5, show_default=True, help="In markers.")
-@click.option("--window-kb", metavar="KB", type=click.FloatRange(0, min_open=True), help="Instead of --window.")
+@click.option(
+    "--window",
+    metavar="N",
+    type=click.IntRange(2),
+    default=50,
+    show_default=True,
+    help="Markers in a window of --prune.",
+)
+@click.option(
+    "--step", metavar="N", type=click.IntRange(1), default=5, show_default=True, help="Markers that it moves by."
+)
+@click.option(
+    "--window-kb", metavar="KB", type=click.FloatRange(0, min_open=True), help="Its length, instead of --window."
+)
 @click.option(
     "--hard-call-threshold",
     metavar="X",
@@ -45,6 +57,9 @@ def qc(**options: Any) -> None:
     from skgwas.cli._traits import Output
     from skgwas.feature_selection import QualityLimits
 
+    for name in ("window", "step", "window_kb") if options["max_r2"] is None else ():
+        if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
+            raise click.UsageError(f"--{name.replace('_', '-')} goes with --prune.")
     output = take(Output, options)
     if not output.overwrite and output.out.exists() and any(output.out.iterdir()):
         raise FileExistsError(f"{output.out} already exists. Choose another --out, or pass --overwrite.")

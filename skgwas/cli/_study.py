@@ -14,6 +14,8 @@ from skgwas.genotypes import STATUS_WORDS, Genotypes, examples, is_among, match_
 from skgwas.io import read_genotypes, read_phenotypes
 
 logger = logging.getLogger(__name__)
+_MOST_LEVELS_PER_SAMPLE = 0.9
+_GENOTYPE_SUFFIXES = (".bed", ".bim", ".vcf", ".vcf.gz", ".bcf", ".pgen", ".bgen", ".hmp.txt", ".hmp.txt.gz")
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,11 @@ class Study:
 def _require_columns(names: list[str], columns: pd.Index, kind: str, where: str) -> None:
     for name in names:
         if name not in columns:
-            close = difflib.get_close_matches(name, list(columns), n=1)
-            hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {examples(columns, 8)}."
+            folded = {column.casefold(): column for column in columns}
+            close = difflib.get_close_matches(name.casefold(), folded, n=1)
+            hint = f"Did you mean {folded[close[0]]!r}?" if close else f"The columns are {examples(columns, 8)}."
+            if all(part.strip() in columns for part in name.split(",")):
+                hint = f"Repeat --{kind} for each name."
             raise ValueError(f"There is no {kind} {name!r} in {where}. {hint}")
 
 
@@ -128,7 +133,7 @@ def _traits(inputs: Inputs, records: pd.DataFrame, factors: list[str], samples: 
 
 
 def _require_real_levels(covariate: pd.Series, path: Path) -> None:
-    """Dummy coding would hide a stray word among numbers, or one level typed in two ways."""
+    """Dummy coding would hide a stray word among numbers, a column of names, or one level typed in two ways."""
     levels = covariate.dropna().drop_duplicates()
     numbers = pd.to_numeric(levels, errors="coerce")
     words, place = levels[numbers.isna()], f"The covariate {covariate.name!r} in {path}"
@@ -137,6 +142,11 @@ def _require_real_levels(covariate: pd.Series, path: Path) -> None:
         raise ValueError(
             f"{place} has numbers, but {words.iloc[0]!r} for sample {words.index[0]!r}. "
             "If that stands for a missing value, name it with --missing."
+        )
+    if len(levels) > _MOST_LEVELS_PER_SAMPLE * covariate.dropna().index.nunique():
+        raise ValueError(
+            f"{place} is text that differs for nearly every sample: {examples(levels)}. "
+            "Name the columns to use with --covariate."
         )
     # Short codes that differ in case, such as Aa and AA, are meant to.
     spellings = words[words.str.len() > 3].str.normalize("NFKC").str.lower().str.rstrip(".")
@@ -207,6 +217,8 @@ def _new_genotypes(inputs: Inputs, genotypes: Genotypes) -> Genotypes | None:
 
 
 def load_study(inputs: Inputs) -> Study:
+    if inputs.phenotypes.name.endswith(_GENOTYPE_SUFFIXES):
+        raise ValueError(f"{inputs.phenotypes} is not a table of traits. Give GENOTYPES first, and then PHENOTYPES.")
     for path in filter(None, (inputs.phenotypes, inputs.covariates_file)):
         path.expanduser().stat()  # a mistyped name should not cost the reading of a large VCF
     genotypes = load_genotypes(inputs.genotypes, inputs.marker_map, inputs.missing_calls)

@@ -42,4 +42,5 @@ def test_every_dropped_sample_and_marker_has_a_counted_reason(tmp_path):
 def test_nothing_is_written_if_nothing_passes(tmp_path):
     result = qc(PLINK / "panel", tmp_path / "out", "--heterozygosity", "0")
     assert "No sample passes the filters (70: high heterozygosity)" in result.stderr
+    assert "goes with --prune" in qc(PLINK / "panel", tmp_path / "out", "--window-kb", "100").stderr
     assert not list(tmp_path.iterdir())

@@ -111,6 +111,11 @@ def only_error(result):
 
 def test_bad_input_gets_one_clear_line(folder, monkeypatch):
     assert "no trait 'heigth' in traits.csv. Did you mean 'height'?" in only_error(run("--trait", "heigth"))
+    assert "Did you mean 'flat'?" in only_error(run("--trait", "FLAT"))
+    assert "Repeat --trait" in only_error(run("--trait", "height,flat"))
+    assert "GENOTYPES first" in only_error(run(phenotypes="panel.bed"))
+    (folder / "lines.csv").write_text("id,name\n" + "".join(f"s{row},line {row}\n" for row in range(203)))
+    assert "'name' in lines.csv is text that differs" in only_error(run("--covariates", "lines.csv"))
     assert "constant" in only_error(run("--trait", "flat"))
     (folder / "other.csv").write_text("id,y\nA,1\nB,2\n")
     assert "share no sample ID" in only_error(run(phenotypes="other.csv"))
