@@ -58,11 +58,8 @@ def _require_columns(names: list[str], columns: pd.Index, kind: str, where: str)
             raise ValueError(f"There is no {kind} {name!r} in {where}. {hint}")
 
 
-def _status_words(column: pd.Series) -> tuple[str, str] | None:
-    if pd.api.types.is_numeric_dtype(column):
-        return None
-    words = {str(word).lower() for word in column.dropna().unique()}
-    return next((pair for pair in STATUS_WORDS if words == set(pair)), None)
+def _is_status(column: pd.Series) -> bool:
+    return {str(word).lower() for word in column.dropna().unique()} in map(set, STATUS_WORDS)
 
 
 def _has_numbers(column: pd.Series) -> bool:
@@ -78,7 +75,7 @@ def _trait_names(inputs: Inputs, phenotypes: pd.DataFrame, used: list[str]) -> l
         logger.info("Covariates and factors are used only if named with --covariate: %s.", examples(marked, 8))
     names = [name for name in names if name not in marked]
     # A column of numbers with a stray word is kept, so that its error is shown.
-    text = [name for name in names if not _has_numbers(phenotypes[name]) and not _status_words(phenotypes[name])]
+    text = [name for name in names if not _has_numbers(phenotypes[name]) and not _is_status(phenotypes[name])]
     if text:
         logger.info("Columns without numbers are not analysed: %s.", examples(text, 8))
     if len(text) == len(names):
@@ -245,9 +242,10 @@ def numeric_trait(trait: pd.Series) -> pd.Series:
     """The trait as numbers. One with two words for its values becomes 0 and 1."""
     if not pd.api.types.is_numeric_dtype(trait) and not _has_numbers(trait):
         words = trait.astype("str").str.lower()
-        if len(levels := _status_words(trait) or sorted(words.dropna().unique())) == 2:
-            logger.info("%r: %r counts as 1 and %r as 0", trait.name, levels[1], levels[0])
-            return words.map({levels[0]: 0.0, levels[1]: 1.0})
+        if len(levels := words.dropna().unique()) == 2:
+            control, case = levels[mixed_model.encode_cases(levels)[0].argsort()]
+            logger.info("%r: %r counts as 1 and %r as 0", trait.name, case, control)
+            return words.map({control: 0.0, case: 1.0})
     numbers = pd.to_numeric(trait, errors="coerce")
     if (bad := trait[trait.notna() & ~(numbers.abs() < float("inf"))]).size:
         raise ValueError(

@@ -194,6 +194,7 @@ def test_two_words_make_a_trait(traits):
     status = np.where(traits["y"] > traits["y"].median(), "Case", "control")
     assert results(traits.assign(y=status)).equals(results(traits.assign(y=1 * (status == "Case"))))
     assert numeric_trait(pd.Series(["red", "blue", None])).tolist()[:2] == [1, 0]
+    assert numeric_trait(pd.Series(["Case", "ctrl"])).tolist() == [1, 0]
 
 
 @pytest.mark.parametrize(
