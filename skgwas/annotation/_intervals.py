@@ -6,18 +6,11 @@ import numpy as np
 import pandas as pd
 
 from skgwas.genotypes import examples
+from skgwas.io import chromosome_keys
 
 WINDOW = 10_000
 # Each chromosome gets a stretch of one number line, so that one search serves the whole genome.
 _STRETCH = 2**41
-
-
-def chromosome_keys(names: pd.Series) -> np.ndarray:
-    """Spellings that are the same for `Chr1`, `chr01` and `1`."""
-    codes, distinct = pd.factorize(names, use_na_sentinel=False)
-    keys = pd.Index(distinct).astype("str").fillna("").str.strip().str.lower()
-    keys = keys.str.replace(r"^(?:chromosome|chrom|chr)?[ _.-]?0*(.)", r"\1", regex=True)
-    return keys.to_numpy(object)[codes]
 
 
 def require_shared_chromosomes(markers: pd.DataFrame, table: pd.DataFrame, what: str = "the genes") -> None:

@@ -45,21 +45,19 @@ class Annotation:
         """Read the files and check them against each other, before any trait has cost time."""
         if files.genes is None:
             return None
-        from skgwas.io import read_expression, read_gene_sets, read_ontology
-
         genes, gene_sets, expression = io.read_genes(files.genes), None, None
         chromosomes = markers["chromosome"].value_counts(sort=False).reset_index()
         annotation.require_shared_chromosomes(chromosomes, genes, f"the genes in {files.genes}")
         note(f"Read {len(genes):,} genes from {files.genes}")
-        keys = [annotation.chromosome_keys(table["chromosome"]) for table in (chromosomes, genes)]
+        keys = [io.chromosome_keys(table["chromosome"]) for table in (chromosomes, genes)]
         if len(bare := chromosomes[~pd.Index(keys[0], dtype=object).isin(keys[1])]):
             note(f"{bare['count'].sum():,} markers are on chromosomes without genes: {examples(bare['chromosome'])}")
         if files.gene_sets is not None:
-            ontology = None if files.ontology is None else read_ontology(files.ontology)
-            gene_sets = annotation.GeneSets(read_gene_sets(files.gene_sets), genes, ontology)
+            ontology = None if files.ontology is None else io.read_ontology(files.ontology)
+            gene_sets = annotation.GeneSets(io.read_gene_sets(files.gene_sets), genes, ontology)
             note(f"Read {len(gene_sets.terms):,} gene sets from {files.gene_sets}")
         if files.expression is not None:
-            expression = annotation.gene_expression(genes, read_expression(files.expression), genes)
+            expression = annotation.gene_expression(genes, io.read_expression(files.expression), genes)
             note(f"Read {len(expression):,} genes' expression in {expression.shape[1]} tissues from {files.expression}")
         return cls(genes, files.window, chromosomes, gene_sets, expression)
 
@@ -92,9 +90,7 @@ class Annotation:
         table = expression.loc[known["gene"]]
         io.write_table(table.reset_index(names="gene", allow_duplicates=True), job.folder / "expression.tsv")
         if job.plots and len(table):
-            from skgwas.plot import heatmap_size
-
             nearest = known["distance"].rank(method="first").to_numpy() <= _MOST_GENES_DRAWN
             table = table.set_axis(annotation.gene_labels(known))[nearest]
             draw = partial(plot.expression_heatmap, table, job.name)
-            plot.save_figure(job.folder / "expression.png", draw, heatmap_size(*table.shape))
+            plot.save_figure(job.folder / "expression.png", draw, plot.heatmap_size(*table.shape))

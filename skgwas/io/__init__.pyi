@@ -3,6 +3,7 @@ from ._atomic import atomic_file as atomic_file
 from ._atomic import remove_partial_results as remove_partial_results
 from ._atomic import safe_file_name as safe_file_name
 from ._bed import write_bed as write_bed
+from ._chromosomes import chromosome_keys as chromosome_keys
 from ._expression import read_expression as read_expression
 from ._gene_sets import read_gene_sets as read_gene_sets
 from ._genes import read_genes as read_genes

@@ -9,11 +9,11 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 
+from skgwas.io._chromosomes import CHROMOSOME_NAMES
 from skgwas.io._rows import is_spreadsheet
 from skgwas.io._table import MISSING, find_column, read_table, whole_numbers
 from skgwas.io._text import FilePath, read_lines
 
-CHROMOSOME_NAMES = ("chromosome", "chr", "chrom", "seqid", "seqname", "seqnames", "chromosomescaffoldname", "contig")
 _NAMES = {
     "gene": ("geneid", "genestableid", "ensemblgeneid", "gene", "id", "locus", "locusid", "region", "interval", "set"),
     "chromosome": (*CHROMOSOME_NAMES, "chromosomename", "scaffold"),

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skgwas.io._chromosomes import CHROMOSOME_NAMES
 from skgwas.io._collector import line_batches
-from skgwas.io._genes import CHROMOSOME_NAMES
 from skgwas.io._ids import has_row_numbers
 from skgwas.io._rows import Row, split_lines
 from skgwas.io._table import MISSING, Table, find_column, name_key

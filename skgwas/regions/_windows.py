@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from skgwas.genotypes import Genotypes, as_genotypes, examples
+from skgwas.io import chromosome_keys
 from skgwas.regions._blocks import chromosome_columns, haplotype_blocks
 
 _LENGTH = re.compile(r"(\d+(?:\.\d+)?)\s*(bp|kb|mb)", re.IGNORECASE)
@@ -41,10 +42,6 @@ def _length_windows(X: Genotypes, length: int) -> list[np.ndarray]:
     ]
 
 
-def _plain_chromosome(name: str) -> str:
-    return re.sub(r"^(chr(omosome)?_?)?0*(?=.)", "", name.strip().lower())
-
-
 def _intervals(X: Genotypes, table: pd.DataFrame, flank: int) -> tuple[pd.DataFrame, list[np.ndarray]]:
     if missing := [name for name in ("chromosome", "start", "end") if name not in table]:
         raise ValueError(f"A table of regions needs chromosome, start and end, but lacks {examples(missing)}.")
@@ -53,10 +50,9 @@ def _intervals(X: Genotypes, table: pd.DataFrame, flank: int) -> tuple[pd.DataFr
         start, end = table[["start", "end"]].iloc[bad[0]]
         raise ValueError(f"Region {bad[0] + 1} runs from {start} to {end}, which is not an interval.")
     chromosomes, given = chromosome_columns(X), table["chromosome"].astype(str)
-    by_plain_name = {_plain_chromosome(name): name for name in chromosomes}
-    ours = {
-        name: name if name in chromosomes else by_plain_name.get(_plain_chromosome(name)) for name in given.unique()
-    }
+    by_key = dict(zip(chromosome_keys(pd.Series(list(chromosomes))), chromosomes, strict=True))
+    keys = dict(zip(given, chromosome_keys(given), strict=True))
+    ours = {name: name if name in chromosomes else by_key.get(key) for name, key in keys.items()}
     if len(table) and not any(ours.values()):
         raise ValueError(
             f"No region lies on a chromosome of the genotypes: {examples(list(ours))} against "

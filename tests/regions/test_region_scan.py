@@ -44,7 +44,7 @@ def test_windows():
 
 def test_intervals_and_sets():
     X = make_genotypes(10, 250, n_chromosomes=2)
-    genes = pd.DataFrame({"gene": list("abc"), "chromosome": ["Chr02", "Chr01", "ChrM"], "start": [2000, 1100, 1]})
+    genes = pd.DataFrame({"gene": list("abc"), "chromosome": ["chrom-2", "Chr01", "ChrM"], "start": [2000, 1100, 1]})
     genes["end"] = [4000, 1900, 10**6]
     table, members = define_regions(X, genes)
     assert [columns.tolist() for columns in members] == [[126, 127, 128], [], []]
