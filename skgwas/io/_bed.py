@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import tempfile
 import unicodedata
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from skgwas.genotypes import MARKER_COLUMNS, Genotypes, PackedMatrix, Source, as_genotypes, hard_calls, require_unique
+from skgwas.io._atomic import atomic_file
 from skgwas.io._ids import plink_ids
 from skgwas.io._rows import SPACES, split_lines
 from skgwas.io._table import whole_numbers
@@ -171,13 +171,13 @@ def write_bed(
     bim |= {"centimorgans": np.zeros(X.shape[1], np.int8), "position": X.markers["position"]}
     unknown = np.zeros(len(X), np.int8)
 
-    with tempfile.TemporaryDirectory(dir=prefix.parent, prefix=".partial-") as folder:
-        _write_columns({name: bim[name] for name in _BIM}, Path(folder, "bim"))
-        _write_columns(
-            dict(zip(_FAM, (ids, ids, unknown, unknown, unknown, unknown - 9), strict=True)), Path(folder, "fam")
-        )
-        with Path(folder, "bed").open("wb") as bed:
+    with (
+        atomic_file(targets["bed"]) as bed_path,
+        atomic_file(targets["bim"]) as bim_path,
+        atomic_file(targets["fam"]) as fam_path,
+    ):
+        _write_columns({name: bim[name] for name in _BIM}, bim_path)
+        _write_columns(dict(zip(_FAM, (ids, ids, unknown, unknown, unknown, unknown - 9), strict=True)), fam_path)
+        with bed_path.open("wb") as bed:
             bed.write(MAGIC)
             bed.writelines(calls.packed[calls.columns[block]] for block in calls.column_blocks())
-        for suffix, target in targets.items():
-            Path(folder, suffix).replace(target)

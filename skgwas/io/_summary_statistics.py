@@ -1,13 +1,12 @@
 """Summary statistics in the GWAS Catalog's format, GWAS-SSF."""
 
 import gzip
-import shutil
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from skgwas.io._atomic import atomic_file
 from skgwas.io._results import write_table
 from skgwas.io._text import FilePath
 
@@ -61,9 +60,7 @@ def write_summary_statistics(marker_table: pd.DataFrame, path: FilePath, n: int 
     out = pd.DataFrame({name: _with_blanks_marked(column) for name, column in out.items()})
 
     path = Path(path).expanduser()
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
-        write_table(out, written := Path(folder, "table"))
+    with atomic_file(path) as written:
+        write_table(out, written)
         if path.suffix == ".gz":
-            with written.open("rb") as plain, gzip.open(written := Path(folder, path.name), "wb", 1) as packed:
-                shutil.copyfileobj(plain, packed)
-        written.replace(path)
+            written.write_bytes(gzip.compress(written.read_bytes(), 1))

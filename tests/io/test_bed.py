@@ -84,3 +84,8 @@ def test_odd_marker_lines(tmp_path, gap):
     markers = read_genotypes(tmp_path / "a").markers
     assert markers["position"].tolist() == [5_000_000_000, -9, 100_000]
     assert markers[["marker", "other_allele"]].iloc[2].tolist() == ["m#1", "G"]
+
+
+def test_the_folder_is_made_if_need_be(panel, tmp_path):
+    write_bed(panel[0], tmp_path / "new" / "x")
+    assert sorted(path.name for path in (tmp_path / "new").iterdir()) == ["x.bed", "x.bim", "x.fam"]
