@@ -73,7 +73,7 @@ def _accuracy(y: pd.Series, held_out: pd.Series, tests: list[np.ndarray]) -> pd.
         r2 = r2_score(observed, predicted) if defined else np.nan
         correlation = observed.corr(predicted) if defined and predicted.nunique() > 1 else np.nan
         rows.append((fold, len(at), r2, correlation, mean_absolute_error(observed, predicted)))
-    return pd.DataFrame(rows, columns=["fold", "n", "r2", "correlation", "mean_absolute_error"])
+    return pd.DataFrame(rows, columns=["fold", "n_samples", "r2", "correlation", "mae"])
 
 
 def _analyse(settings: PredictSettings, study: Study, job: TraitJob) -> tuple[pd.DataFrame, str]:

@@ -29,12 +29,12 @@ def _windows(X: Genotypes, columns: np.ndarray, window_kb: float) -> tuple[np.nd
     return order, starts, stops
 
 
-def lead_markers(X: Genotypes, log_p: np.ndarray, max_log_p: float, window_kb: float, r2: float) -> np.ndarray:
+def lead_markers(X: Genotypes, log_p: np.ndarray, max_log_p: float, window_kb: float, max_r2: float) -> np.ndarray:
     """`clump` on the logarithms of the p-values, which do not underflow."""
     if not isinstance(window_kb, Real) or not float(window_kb) >= 0:
         raise ValueError(f"window_kb must be 0 or more, not {window_kb!r}.")
-    if not isinstance(r2, Real) or not 0 < float(r2) <= 1:
-        raise ValueError(f"r2 must be above 0 and at most 1, not {r2!r}.")
+    if not isinstance(max_r2, Real) or not 0 < float(max_r2) <= 1:
+        raise ValueError(f"max_r2 must be above 0 and at most 1, not {max_r2!r}.")
     matrix, squares = X.matrix, X.matrix.statistics.sum_of_squares
     columns = np.flatnonzero((log_p <= max_log_p) & (squares > 0))
     order, starts, stops = _windows(X, columns, window_kb)
@@ -55,7 +55,7 @@ def lead_markers(X: Genotypes, log_p: np.ndarray, max_log_p: float, window_kb: f
             near = starts[number] + free[starts[number] : stops[number]].nonzero()[0]
             if len(near):
                 others = along[near]
-                free[near] = products(lead, others) ** 2 < (r2 - 1e-12) * squares[lead] * squares[others]
+                free[near] = products(lead, others) ** 2 < (max_r2 - 1e-12) * squares[lead] * squares[others]
     return np.array(leads, dtype=np.intp)
 
 
@@ -74,7 +74,7 @@ def log_p_values(p_values: Any) -> np.ndarray:
         return np.log(p_values)
 
 
-def clump(X: Any, p_values: Any, max_p: float = 1.0, window_kb: float = 250, r2: float = 0.1) -> np.ndarray:
+def clump(X: Any, p_values: Any, max_p: float = 1.0, window_kb: float = 250, max_r2: float = 0.1) -> np.ndarray:
     """Take the best marker, drop its neighbours in linkage disequilibrium, and repeat.
 
     Parameters
@@ -87,7 +87,7 @@ def clump(X: Any, p_values: Any, max_p: float = 1.0, window_kb: float = 250, r2:
         The largest p-value that a lead marker may have.
     window_kb : float, default=250
         A clump reaches the markers that are nearer than this, on either side.
-    r2 : float, default=0.1
+    max_r2 : float, default=0.1
         The squared correlation of mean-imputed genotypes from which a neighbour is dropped.
 
     Returns
@@ -102,4 +102,4 @@ def clump(X: Any, p_values: Any, max_p: float = 1.0, window_kb: float = 250, r2:
         log_p = pd.Series(log_p, p_values.index).reindex(range(X.shape[1])).to_numpy()
     if log_p.shape != (X.shape[1],):
         raise ValueError(f"There are {X.shape[1]:,} markers, but the p-values have shape {log_p.shape}.")
-    return lead_markers(X, log_p, log_p_values([max_p])[0], window_kb, r2)
+    return lead_markers(X, log_p, log_p_values([max_p])[0], window_kb, max_r2)

@@ -56,7 +56,7 @@ class PolygenicScore(BackgroundRegressor):
         Only the markers that it keeps can enter the score.
     thresholds : float or sequence of floats, default=None
         The p-values to choose from. None is ten from 5e-8 to 1, or only 5e-8 if there is no way to choose.
-    window_kb, r2 : float, default=250 and 0.1
+    window_kb, max_r2 : float, default=250 and 0.1
         As in `clump`.
     cv : int, splitter, iterable of splits or None, default=5
         As in `EnsembleGWAS`. With None, the model's own scan takes one threshold and a slope of 1.
@@ -87,7 +87,7 @@ class PolygenicScore(BackgroundRegressor):
         screen: Any = None,
         thresholds: Any = None,
         window_kb: float = 250,
-        r2: float = 0.1,
+        max_r2: float = 0.1,
         cv: Any = 5,
         n_pcs: int | None = None,
         same_strand: bool = False,
@@ -97,7 +97,7 @@ class PolygenicScore(BackgroundRegressor):
         self.screen = screen
         self.thresholds = thresholds
         self.window_kb = window_kb
-        self.r2 = r2
+        self.max_r2 = max_r2
         self.cv = cv
         self.n_pcs = n_pcs
         self.same_strand = same_strand
@@ -125,7 +125,7 @@ class PolygenicScore(BackgroundRegressor):
         if self.screen is not None:
             kept = fit_screen(clone(self.screen), structure)
             log_p = np.where(np.isin(np.arange(len(log_p)), kept), log_p, np.nan)
-        columns = lead_markers(X, log_p, np.log(thresholds[-1]), self.window_kb, self.r2)
+        columns = lead_markers(X, log_p, np.log(thresholds[-1]), self.window_kb, self.max_r2)
         return _Leads(columns, beta[columns], log_p[columns])
 
     def _held_out_scores(

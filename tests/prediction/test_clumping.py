@@ -47,7 +47,7 @@ def test_matches_the_definition_on_an_unsorted_map(panel, storage):
         if squares[column] and not linked[column, expected].any():
             expected.append(column)
     values = {"calls": np.asarray(X), "signed": np.asarray(X) - 1, "dense": DenseMatrix(np.asarray(X))}[storage]
-    assert_array_equal(clump(Genotypes(values, markers=markers), p_values, window_kb=12, r2=0.2), expected)
+    assert_array_equal(clump(Genotypes(values, markers=markers), p_values, window_kb=12, max_r2=0.2), expected)
 
 
 def test_takes_part_of_a_scan_and_arrays_without_a_map(panel):
