@@ -12,6 +12,11 @@ from skgwas.io import write_table
 
 FILES = ("importances.tsv", "accuracy.tsv", "predictions.tsv", "importances.png", "accuracy.png")
 _WRITTEN, _PRINTED = 100, 10
+_METHODS = (
+    "In each of five random folds, the trait was regressed on the covariates and principal components, an elastic net "
+    "chose markers for the residual, and support vector regression was fitted on them. A marker's importance is the "
+    "fall in held-out R2 when it is shuffled: a ranking, not a test. The baseline R2 is that without the markers."
+)
 _SHOWN = {
     "marker": str,
     "chromosome": str,
@@ -42,6 +47,7 @@ def _analyse(pcs: int, job: TraitJob) -> tuple[pd.DataFrame, str]:
     model = prediction.EnsembleGWAS(n_pcs=pcs or None).fit(job.panel.X, job.y.to_numpy(np.float64))
     top, held_out = model.importances_.head(_WRITTEN), model.cv_predictions_
     accuracy = {"r2": model.cv_r2_, "mae": model.cv_mae_, "baseline_r2": model.cv_baseline_r2_}
+    job.facts.update({"Held-out R2": f"{model.cv_r2_:.3f}", "Baseline R2": f"{model.cv_baseline_r2_:.3f}"})
 
     job.on_stage("writing")
     write_table(top, job.folder / "importances.tsv")
@@ -60,4 +66,4 @@ def ensemble_analysis(pcs: int, maf: float) -> Analysis[pd.DataFrame]:
 
     Principal components are its only correction for structure, so `pcs` of 0 stands for the default number.
     """
-    return Analysis(partial(_analyse, pcs), FILES, maf, numeric_trait)
+    return Analysis(partial(_analyse, pcs), FILES, maf, numeric_trait, _METHODS)

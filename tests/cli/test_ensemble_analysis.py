@@ -24,6 +24,7 @@ def test_writes_the_ranking_and_the_accuracy(panel, tmp_path, monkeypatch):
     written, accuracy, held_out = (pd.read_csv(folder / name, sep="\t") for name in FILES[:3])
     assert written["marker"].tolist() == model.importances_["marker"].head(100).tolist()
     assert accuracy.loc[0, ["r2", "mae"]].tolist() == pytest.approx([model.cv_r2_, model.cv_mae_], rel=1e-5)
+    assert "support vector regression" in (tmp_path / "out" / "report.html").read_text()
     assert held_out["sample"].tolist() == X.samples.tolist()
 
 
