@@ -151,6 +151,9 @@ def run_regions(inputs: Inputs, settings: RegionSettings, output: Output) -> dic
     """Each trait's table of regions."""
     if settings.unrelated and inputs.kinship_file is not None:
         raise click.UsageError("Choose one of --unrelated and --kinship.")
-    analyse, prepare = partial(_analyse, settings, settings.regions()), partial(_labelled_trait, settings.case)
+    regions, study = settings.regions(), load_study(inputs)
+    if isinstance(regions, str) and (study.genotypes.markers["chromosome"] == "0").all():
+        raise ValueError(f"{inputs.genotypes} does not place its markers. Pass --map, or a --window in markers.")
+    analyse, prepare = partial(_analyse, settings, regions), partial(_labelled_trait, settings.case)
     analysis = Analysis(analyse, FILES, settings.maf, prepare, settings.describe(), {"regions.tsv": 10})
-    return for_each_trait(load_study(inputs), analysis, output)
+    return for_each_trait(study, analysis, output)

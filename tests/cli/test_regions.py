@@ -83,3 +83,12 @@ def test_mistakes_are_named(folder, arguments, message):
     result = run(*arguments)
     assert result.exit_code != 0
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("option", ["--blocks", "--window=100kb"])
+def test_lengths_need_a_map(panel, tmp_path, option):
+    X, y, _ = panel
+    pd.DataFrame(np.asarray(X), X.samples, X.markers["marker"]).to_csv(tmp_path / "calls.csv")
+    y.to_csv(tmp_path / "y.csv")
+    arguments = ["regions", tmp_path / "calls.csv", tmp_path / "y.csv", option, "--out", tmp_path / "out"]
+    assert "Pass --map" in CliRunner().invoke(cli, list(map(str, arguments))).stderr
