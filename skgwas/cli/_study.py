@@ -10,10 +10,12 @@ import pandas as pd
 
 from skgwas import mixed_model
 from skgwas.cli._console import progress
-from skgwas.genotypes import STATUS_WORDS, Genotypes, examples, is_among, require_shared_samples
+from skgwas.genotypes import STATUS_WORDS, Genotypes, examples, is_among, match_markers, require_shared_samples
 from skgwas.io import read_genotypes, read_phenotypes
 
 logger = logging.getLogger(__name__)
+_MOST_LEVELS_PER_SAMPLE = 0.9
+_GENOTYPE_SUFFIXES = (".bed", ".bim", ".vcf", ".vcf.gz", ".bcf", ".pgen", ".bgen", ".hmp.txt", ".hmp.txt.gz")
 
 
 @dataclass(frozen=True)
@@ -31,29 +33,33 @@ class Inputs:
     id_column: str | None = None
     marker_map: Path | None = None
     missing_calls: tuple[str, ...] = ()
+    new: Path | None = None
 
 
 @dataclass(frozen=True)
 class Study:
+    """`new` has further samples to predict, with the same markers. The covariates and the kinship cover them too."""
+
     genotypes: Genotypes
     traits: pd.DataFrame
     covariates: pd.DataFrame | None = None
     kinship: pd.DataFrame | None = None
+    new: Genotypes | None = None
 
 
 def _require_columns(names: list[str], columns: pd.Index, kind: str, where: str) -> None:
     for name in names:
         if name not in columns:
-            close = difflib.get_close_matches(name, list(columns), n=1)
-            hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {examples(columns, 8)}."
+            folded = {column.casefold(): column for column in columns}
+            close = difflib.get_close_matches(name.casefold(), folded, n=1)
+            hint = f"Did you mean {folded[close[0]]!r}?" if close else f"The columns are {examples(columns, 8)}."
+            if all(part.strip() in columns for part in name.split(",")):
+                hint = f"Repeat --{kind} for each name."
             raise ValueError(f"There is no {kind} {name!r} in {where}. {hint}")
 
 
-def _status_words(column: pd.Series) -> tuple[str, str] | None:
-    if pd.api.types.is_numeric_dtype(column):
-        return None
-    words = {str(word).lower() for word in column.dropna().unique()}
-    return next((pair for pair in STATUS_WORDS if words == set(pair)), None)
+def _is_status(column: pd.Series) -> bool:
+    return {str(word).lower() for word in column.dropna().unique()} in map(set, STATUS_WORDS)
 
 
 def _has_numbers(column: pd.Series) -> bool:
@@ -69,7 +75,7 @@ def _trait_names(inputs: Inputs, phenotypes: pd.DataFrame, used: list[str]) -> l
         logger.info("Covariates and factors are used only if named with --covariate: %s.", examples(marked, 8))
     names = [name for name in names if name not in marked]
     # A column of numbers with a stray word is kept, so that its error is shown.
-    text = [name for name in names if not _has_numbers(phenotypes[name]) and not _status_words(phenotypes[name])]
+    text = [name for name in names if not _has_numbers(phenotypes[name]) and not _is_status(phenotypes[name])]
     if text:
         logger.info("Columns without numbers are not analysed: %s.", examples(text, 8))
     if len(text) == len(names):
@@ -124,7 +130,7 @@ def _traits(inputs: Inputs, records: pd.DataFrame, factors: list[str], samples: 
 
 
 def _require_real_levels(covariate: pd.Series, path: Path) -> None:
-    """Dummy coding would hide a stray word among numbers, or one level typed in two ways."""
+    """Dummy coding would hide a stray word among numbers, a column of names, or one level typed in two ways."""
     levels = covariate.dropna().drop_duplicates()
     numbers = pd.to_numeric(levels, errors="coerce")
     words, place = levels[numbers.isna()], f"The covariate {covariate.name!r} in {path}"
@@ -133,6 +139,11 @@ def _require_real_levels(covariate: pd.Series, path: Path) -> None:
         raise ValueError(
             f"{place} has numbers, but {words.iloc[0]!r} for sample {words.index[0]!r}. "
             "If that stands for a missing value, name it with --missing."
+        )
+    if len(levels) > _MOST_LEVELS_PER_SAMPLE * covariate.dropna().index.nunique():
+        raise ValueError(
+            f"{place} is text that differs for nearly every sample: {examples(levels)}. "
+            "Name the columns to use with --covariate."
         )
     # Short codes that differ in case, such as Aa and AA, are meant to.
     spellings = words[words.str.len() > 3].str.normalize("NFKC").str.lower().str.rstrip(".")
@@ -192,14 +203,27 @@ def load_genotypes(path: Path, marker_map: Path | None = None, missing_calls: tu
     return genotypes
 
 
+def _new_genotypes(inputs: Inputs, genotypes: Genotypes) -> Genotypes | None:
+    if inputs.new is None:
+        return None
+    new = load_genotypes(inputs.new, missing_calls=inputs.missing_calls)
+    ours, theirs = ("{} to {}".format(*X.matrix.dosage_range or (0, 2)) for X in (genotypes, new))
+    if ours != theirs:
+        raise ValueError(f"{inputs.new} is coded from {theirs}, but {inputs.genotypes} from {ours}. Code them alike.")
+    return match_markers(new, genotypes.markers)
+
+
 def load_study(inputs: Inputs) -> Study:
+    if inputs.phenotypes.name.endswith(_GENOTYPE_SUFFIXES):
+        raise ValueError(f"{inputs.phenotypes} is not a table of traits. Give GENOTYPES first, and then PHENOTYPES.")
     for path in filter(None, (inputs.phenotypes, inputs.covariates_file)):
         path.expanduser().stat()  # a mistyped name should not cost the reading of a large VCF
     genotypes = load_genotypes(inputs.genotypes, inputs.marker_map, inputs.missing_calls)
-    samples = genotypes.samples
+    samples, new = genotypes.samples, _new_genotypes(inputs, genotypes)
+    everyone = samples if new is None else samples.union(new.samples, sort=False)
     phenotypes = read_phenotypes(inputs.phenotypes, inputs.missing, inputs.id_column, samples)
     require_shared_samples(samples, phenotypes.index, "the phenotypes")
-    covariates, factors = _covariates(inputs, phenotypes, samples), _factors(inputs, phenotypes)
+    covariates, factors = _covariates(inputs, phenotypes, everyone), _factors(inputs, phenotypes)
     names = _trait_names(inputs, phenotypes, [*factors, *([] if covariates is None else covariates)])
     if both := set(names) & set(factors):
         raise ValueError(f"{min(both)!r} cannot be both a trait and a factor.")
@@ -209,18 +233,19 @@ def load_study(inputs: Inputs) -> Study:
             "unknown, control and case, or --missing none --missing -9 if they are scores."
         )
     traits = _traits(inputs, phenotypes[names + factors], factors, samples)[names]
-    if (kinship := _kinship(inputs, samples)) is not None:
+    if (kinship := _kinship(inputs, everyone)) is not None:
         traits = traits[is_among(traits.index, kinship.index) | ~is_among(traits.index, samples)]
-    return Study(genotypes, traits, covariates, kinship)
+    return Study(genotypes, traits, covariates, kinship, new)
 
 
 def numeric_trait(trait: pd.Series) -> pd.Series:
     """The trait as numbers. One with two words for its values becomes 0 and 1."""
     if not pd.api.types.is_numeric_dtype(trait) and not _has_numbers(trait):
         words = trait.astype("str").str.lower()
-        if len(levels := _status_words(trait) or sorted(words.dropna().unique())) == 2:
-            logger.info("%r: %r counts as 1 and %r as 0", trait.name, levels[1], levels[0])
-            return words.map({levels[0]: 0.0, levels[1]: 1.0})
+        if len(levels := words.dropna().unique()) == 2:
+            control, case = levels[mixed_model.encode_cases(levels)[0].argsort()]
+            logger.info("%r: %r counts as 1 and %r as 0", trait.name, case, control)
+            return words.map({control: 0.0, case: 1.0})
     numbers = pd.to_numeric(trait, errors="coerce")
     if (bad := trait[trait.notna() & ~(numbers.abs() < float("inf"))]).size:
         raise ValueError(
