@@ -1,7 +1,10 @@
 from . import annotation as annotation
+from . import association as association
 from . import datasets as datasets
+from . import io as io
 from . import metrics as metrics
 from . import plot as plot
+from . import prediction as prediction
 from . import regions as regions
 from .association import EMBBI as EMBBI
 from .association import ILSBL as ILSBL

@@ -5,11 +5,11 @@ from ._gwas import FASTmrEMMA as FASTmrEMMA
 from ._gwas import MultiLocusGWAS as MultiLocusGWAS
 from ._logistic_scan import logistic_scan as logistic_scan
 from ._methods import METHODS as METHODS
-from ._methods import Method as Method
-from ._multilocus import Findings as Findings
 from ._multilocus import find_loci as find_loci
 from ._multilocus import find_peaks as find_peaks
 from ._multilocus import strongest_of_each_peak as strongest_of_each_peak
+from ._ranks import in_trait_units as in_trait_units
+from ._ranks import on_ranks_if_better as on_ranks_if_better
 from ._scan import MarkerScan as MarkerScan
 from ._tables import inflation_factor as inflation_factor
 from ._tables import marker_table as marker_table

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from skgwas.association._fine_mapping import describe_loci
 from skgwas.association._methods import FASTMREMMA_THRESHOLD
 from skgwas.association._multilocus import find_loci
+from skgwas.association._ranks import in_trait_units, on_ranks_if_better
 from skgwas.association._tables import scan_table
 from skgwas.feature_selection import MIN_LASSO_MARKERS, LassoScreen, MarginalScreen
 from skgwas.genotypes import Genotypes
@@ -47,9 +48,13 @@ class MultiLocusGWAS(BackgroundRegressor):
         How many of the kinship's principal components to add as covariates.
     fdr : float, default=0.05
         Each of k loci must have a p-value of at most `fdr` * k / (the number of markers tested),
-        times the number of markers that LD makes share its test.
+        times the number of markers that LD makes share its test. After the first, that is doubled for a
+        marker that also tests well alone, and halved for one that does not.
     significance : {"confirm", "paper"}, default="confirm"
         "paper" applies the estimator's published rule instead, which holds no error rate.
+    auto_rank : bool, default=True
+        Find and confirm the loci on the trait's ranks if its residuals are not normal and theirs are
+        closer to it. Effects and predictions stay in the trait's units.
 
     Attributes
     ----------
@@ -62,7 +67,9 @@ class MultiLocusGWAS(BackgroundRegressor):
         The single-marker tests of the loci, the scan's best marker and those with a non-zero effect,
         with the estimator's `estimate` and statistic.
     scan_ : DataFrame
-        The single-marker test of every marker, as in `MarkerScan.results_`.
+        The single-marker test of every marker, with the columns of `MarkerScan.results_`.
+    ranked_ : bool
+        Whether the p-values are those of the ranks.
     threshold_ : float
         The p-value that a first locus must reach if it is in LD with no other marker: Bonferroni's.
     heritability_ : float
@@ -83,6 +90,7 @@ class MultiLocusGWAS(BackgroundRegressor):
         n_pcs: int = 0,
         fdr: float = 0.05,
         significance: str = "confirm",
+        auto_rank: bool = True,
     ) -> None:
         self.screen = screen
         self.estimator = estimator
@@ -90,6 +98,7 @@ class MultiLocusGWAS(BackgroundRegressor):
         self.n_pcs = n_pcs
         self.fdr = fdr
         self.significance = significance
+        self.auto_rank = auto_rank
 
     def _kinship_for(self, X: Genotypes) -> str | pd.DataFrame:
         return self.kinship
@@ -103,11 +112,17 @@ class MultiLocusGWAS(BackgroundRegressor):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to genotypes `X` of shape (n_samples, n_markers) and the trait `y`."""
         given, y = self._training_data(X, y)
+        given.require_unscreened(self)
         X = attach_background(given, y, self._kinship_for(given), self.n_pcs)
+        may_rank = self.auto_rank and self.significance == "confirm"
+        tested_X, tested_y = on_ranks_if_better(X, y) if may_rank else (X, y)
         self.screen_, self.estimator_ = self._make_steps()
         steps = partial(select_markers, self.screen_), partial(_estimate_with, self.estimator_)
-        findings = find_loci(X, y, *steps, self.fdr, self.significance)
-        self.loci_, self.credible_sets_ = describe_loci(X, y, findings.loci)
+        findings = find_loci(tested_X, tested_y, *steps, self.fdr, self.significance)
+        self.ranked_ = tested_y is not y
+        if self.ranked_:
+            findings = in_trait_units(findings, tested_X, X, y)
+        self.loci_, self.credible_sets_ = describe_loci(tested_X, tested_y, findings.loci)
         self.candidates_, self.scan_ = findings.candidates, scan_table(X, findings.tests)
         self.threshold_, null = findings.threshold, design_of(X).background
         self.heritability_, self.heritability_interval_ = null.heritability, null.heritability_interval(y)
@@ -127,7 +142,7 @@ class ILSBL(MultiLocusGWAS):
         As in `SparseBayesRegressor`.
     alpha, cv, min_markers, max_markers, random_state
         As in `LassoScreen`.
-    kinship, n_pcs, fdr, significance
+    kinship, n_pcs, fdr, significance, auto_rank
         As in `MultiLocusGWAS`. The published rule is a Wald p-value under 0.05 / (markers tested).
     """
 
@@ -143,6 +158,7 @@ class ILSBL(MultiLocusGWAS):
         fdr: float = 0.05,
         significance: str = "confirm",
         random_state: Any = 0,
+        auto_rank: bool = True,
     ) -> None:
         self.tau = tau
         self.alpha = alpha
@@ -153,6 +169,7 @@ class ILSBL(MultiLocusGWAS):
         self.n_pcs = n_pcs
         self.fdr = fdr
         self.significance = significance
+        self.auto_rank = auto_rank
         self.random_state = random_state
 
     def _make_steps(self) -> tuple[Any, Any]:
@@ -167,7 +184,7 @@ class EMBBI(MultiLocusGWAS):
     ----------
     max_markers : int, default=200
         How many markers the screen keeps.
-    kinship, n_pcs, fdr, significance
+    kinship, n_pcs, fdr, significance, auto_rank
         As in `MultiLocusGWAS`. The published rule is a LOD score above 2.5.
     """
 
@@ -178,12 +195,14 @@ class EMBBI(MultiLocusGWAS):
         n_pcs: int = 0,
         fdr: float = 0.05,
         significance: str = "confirm",
+        auto_rank: bool = True,
     ) -> None:
         self.max_markers = max_markers
         self.kinship = kinship
         self.n_pcs = n_pcs
         self.fdr = fdr
         self.significance = significance
+        self.auto_rank = auto_rank
 
     def _make_steps(self) -> tuple[Any, Any]:
         return MarginalScreen(self.max_markers), EMBayesB()
@@ -198,7 +217,7 @@ class FASTmrEMMA(MultiLocusGWAS):
         The single-marker p-value that the screen asks for.
     kinship : {"vanraden", "standardized", "ibs"} or DataFrame, default=None
         None stands for "ibs", or for "vanraden" if the values are not dosages.
-    n_pcs, fdr, significance
+    n_pcs, fdr, significance, auto_rank
         As in `MultiLocusGWAS`. The published rule is a LOD score of 3 or more.
     """
 
@@ -209,12 +228,14 @@ class FASTmrEMMA(MultiLocusGWAS):
         n_pcs: int = 0,
         fdr: float = 0.05,
         significance: str = "confirm",
+        auto_rank: bool = True,
     ) -> None:
         self.threshold = threshold
         self.kinship = kinship
         self.n_pcs = n_pcs
         self.fdr = fdr
         self.significance = significance
+        self.auto_rank = auto_rank
 
     def _kinship_for(self, X: Genotypes) -> str | pd.DataFrame:
         if self.kinship is not None:

@@ -9,9 +9,8 @@ from scipy import special
 from skgwas._kernels import blocks, kernels, run_parallel
 from skgwas.association._tables import scan_table
 from skgwas.genotypes import Genotypes, MarkerMatrix, PackedMatrix, as_genotypes
-from skgwas.mixed_model import COLLINEAR, Background, LogisticNull, MarkerTests, encode_cases
+from skgwas.mixed_model import Background, LogisticNull, MarkerTests, encode_cases
 
-_SADDLEPOINT_ABOVE = 1.6
 _NORMAL_95 = 1.959963984540054
 
 
@@ -20,22 +19,6 @@ def _score_steps(matrix: MarkerMatrix) -> np.ndarray:
     if not isinstance(matrix, PackedMatrix):
         return np.zeros(matrix.shape[1])
     return np.where(matrix.counts[:, 1] > 0, 1.0, 2.0)
-
-
-def _score_tests(markers: np.ndarray, steps: np.ndarray, null: LogisticNull) -> np.ndarray:
-    """Two-sided log p of each centred marker's score, or NaN if the fixed effects explain the marker."""
-    adjusted, weights, means = null.adjust(markers), null.weights, null.means.clip(1e-12, 1 - 1e-12)
-    variances = np.square(adjusted) @ weights
-    deviations = np.sqrt(np.where(variances > COLLINEAR * (np.square(markers) @ weights), variances, np.nan))
-    z = np.abs(adjusted @ (null.cases - means)) / deviations
-    log_p = np.log(2) + special.log_ndtr(-z)
-    far = np.flatnonzero(z > _SADDLEPOINT_ABOVE)
-    # Half a step back counts the observed table itself, which for a rare allele is most of the tail.
-    spacings, tails = steps[far] / deviations[far], np.empty((len(far), 2))
-    scores = np.maximum(z[far] - spacings / 2, 0.1)
-    kernels.bernoulli_tails(adjusted[far] / deviations[far, None], means, scores, spacings, tails)
-    log_p[far] = np.minimum(np.logaddexp(tails[:, 0], tails[:, 1]), 0)
-    return log_p
 
 
 def logistic_scan(
@@ -72,7 +55,7 @@ def logistic_scan(
         columns, fitted = varying[cut], np.empty((cut.stop - cut.start, 3))
         markers = matrix.values(columns) - statistics.mean[columns, None]
         kernels.fit_logistic_markers(null.fixed, null.coef, markers, cases, fitted)
-        fits[columns], log_p[columns] = fitted, _score_tests(matrix.centred(columns), steps[columns], null)
+        fits[columns], log_p[columns] = fitted, null.score_tests(matrix.centred(columns), steps[columns])
 
     run_parallel(scan, blocks(len(varying), max(2**17 // len(X), 8)))
     return _odds_ratio_table(X, fits, log_p).assign(case=case)

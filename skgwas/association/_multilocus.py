@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from skgwas.association._confirmation import CandidateModel
+from skgwas.association._candidates import CandidateModel
+from skgwas.association._confirmation import Confirmation
 from skgwas.association._tables import marker_table
 from skgwas.genotypes import Genotypes
 from skgwas.mixed_model import Background, Design, Estimate, MarkerTests, design_of, scan_design
@@ -46,7 +47,7 @@ def _passes_paper_rule(estimate: Estimate, n_tests: int) -> np.ndarray:
     raise ValueError("significance='paper' needs an estimator with a published rule, which reports wald_ or lod_.")
 
 
-def _variance_shares(X: Genotypes, y: np.ndarray, loci: pd.DataFrame) -> np.ndarray:
+def variance_shares(X: Genotypes, y: np.ndarray, loci: pd.DataFrame) -> np.ndarray:
     """Each locus's variance over the sum of all the loci's and of what they leave.
 
     For unlinked loci that sum is the trait's variance. Dividing by the latter instead would give
@@ -86,13 +87,13 @@ def find_loci(
     on_stage("confirming")
     model = CandidateModel(design, y, columns)
     if significance == "confirm":
-        chosen = model.confirm(fdr / n_tests)
+        chosen = Confirmation(model, scan.log_p[columns], fdr / n_tests).loci()
     else:
         passing = screened[_passes_paper_rule(fit, n_tests) & (fit.coef != 0)]
         chosen = model.independent(np.searchsorted(columns, passing).tolist())
 
     loci = marker_table(X, columns[chosen], model.test_jointly(chosen))
-    loci["variance_explained"] = _variance_shares(X, y, loci)
+    loci["variance_explained"] = variance_shares(X, y, loci)
     listed = np.unique(np.concatenate([screened[fit.coef != 0], scan.ranking(1), columns[chosen]]))
     candidates = marker_table(X, listed, scan[listed]).join(statistics.reindex(listed, fill_value=0.0))
     candidates["reported"] = candidates.index.isin(loci.index)
@@ -119,6 +120,6 @@ def find_peaks(X: Genotypes, y: np.ndarray, level: float = 0.05) -> Findings:
     significant = scan.ranking(int(np.sum(scan.log_p <= np.log(threshold))))
     peaks, columns = np.sort(strongest_of_each_peak(X, significant)), np.sort(significant)
     loci, candidates = marker_table(X, peaks, scan[peaks]), marker_table(X, columns, scan[columns])
-    loci["variance_explained"] = _variance_shares(X, y, loci)
+    loci["variance_explained"] = variance_shares(X, y, loci)
     candidates["reported"] = np.isin(columns, peaks)
     return Findings(loci, candidates, scan, threshold, design.background)

@@ -27,8 +27,8 @@ _MOST_CHROMOSOMES = 100  # each costs a kinship and its decomposition
 class MarkerScan(Screen):
     """Test each marker on its own, and keep those that are significant genome-wide.
 
-    Where the null residuals are not normal, as with skewed and two-valued traits, small p-values
-    come from a saddlepoint approximation instead of the t distribution.
+    Small p-values of a two-valued trait come from the logistic form of the model, and those of any other
+    whose residuals are not normal from a saddlepoint approximation, instead of the t distribution.
 
     Parameters
     ----------
@@ -100,6 +100,7 @@ class MarkerScan(Screen):
             raise ValueError("X carries KinshipWhitener's background, which only MarkerScan(model='mixed') can use.")
         if self.leave_chromosome_out and (self.model != "mixed" or X.attachment or not isinstance(self.kinship, str)):
             raise ValueError("leave_chromosome_out needs model='mixed', and a kinship that it estimates itself.")
+        X.require_unscreened(self)
         values, self.case_ = encode_trait(y, self.case)
         if self.model == "logistic":
             self.results_, self.heritability_ = logistic_scan(X, y, self.case, self.n_pcs, self.kinship), np.nan

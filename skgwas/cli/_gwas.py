@@ -10,7 +10,7 @@ import pandas as pd
 
 from skgwas import annotation, io
 from skgwas._kernels import blocks
-from skgwas.association import METHODS, describe_loci, inflation_factor, scan_table
+from skgwas.association import METHODS, describe_loci, in_trait_units, inflation_factor, on_ranks_if_better, scan_table
 from skgwas.cli._console import note
 from skgwas.cli._genes import GENE_FILES, Annotation, AnnotationFiles
 from skgwas.cli._gwas_report import FIGURE_FILES, TABLES, draw_overview, draw_trait, methods_text
@@ -40,10 +40,18 @@ _SHOWN = {
 class GwasSettings:
     method: str = "ilsbl"
     significance: str = "confirm"
-    transform: str | None = None
+    transform: str = "auto"
     pcs: int = 0
     maf: float = 0.01
     ssf: bool = False
+
+    @property
+    def auto_rank(self) -> bool:
+        return self.transform == "auto" and self.method != "scan" and self.significance == "confirm"
+
+
+def _is_strongly_skewed(y: pd.Series) -> bool:
+    return abs(y.skew()) > _STRONG_SKEW and y.nunique() > _FEW_VALUES
 
 
 def _every_marker(tests: MarkerTests, panel: Panel) -> Iterator[pd.DataFrame]:
@@ -57,8 +65,9 @@ def _every_marker(tests: MarkerTests, panel: Panel) -> Iterator[pd.DataFrame]:
         yield table.assign(skipped=pd.Categorical.from_codes(codes, reasons))
 
 
-def _summary(name: str, loci: pd.DataFrame, heritability: float) -> str:
-    heading = name if np.isnan(heritability) else f"{name} (heritability {heritability:.2f})"
+def _summary(name: str, loci: pd.DataFrame, heritability: float, ranked: bool) -> str:
+    remarks = [f"heritability {heritability:.2f}"] * (not np.isnan(heritability)) + ["tested on ranks"] * ranked
+    heading = f"{name} ({', '.join(remarks)})" if remarks else name
     if loci.empty:
         return f"{heading}: no locus is significant genome-wide."
     shown = loci[[name for name in (*_SHOWN, "nearest_gene") if name in loci]]
@@ -68,17 +77,20 @@ def _summary(name: str, loci: pd.DataFrame, heritability: float) -> str:
 
 def _analyse(settings: GwasSettings, genes: Annotation | None, job: TraitJob) -> tuple[pd.DataFrame, str]:
     method, y = METHODS[settings.method], job.y.to_numpy(np.float64)
-    if settings.transform is not None:
-        y = TRANSFORMS[settings.transform](y)
-    elif abs(job.y.skew()) > _STRONG_SKEW and job.y.nunique() > _FEW_VALUES:
+    y = TRANSFORMS[settings.transform](y) if settings.transform in TRANSFORMS else y
+    if settings.transform == "auto" and not settings.auto_rank and _is_strongly_skewed(job.y):
         note(f"{job.name} is strongly skewed, which costs power: --transform rank may find more loci")
     job.on_stage("kinship")
     X = attach_background(job.panel.X, y, method.kinship if job.kinship is None else job.kinship, settings.pcs)
-    share_marker_norms(X, job.n_alike)
-    findings = method.find_loci(X, y, settings.significance, job.on_stage)
+    tested_X, tested_y = on_ranks_if_better(X, y) if settings.auto_rank else (X, y)
+    share_marker_norms(tested_X, job.n_alike)
+    findings = method.find_loci(tested_X, tested_y, settings.significance, job.on_stage)
+    if ranked := tested_y is not y:
+        findings = in_trait_units(findings, tested_X, X, y)
 
     job.on_stage("writing")
-    loci, credible_sets = describe_loci(X, y, findings.loci)
+    loci, credible_sets = describe_loci(tested_X, tested_y, findings.loci)
+    job.facts["Tested on"] = "ranks" if ranked or settings.transform == "rank" else "values"
     heritability = design_of(X).background.heritability
     job.facts["Heritability"] = "" if np.isnan(heritability) else f"{heritability:.2f}"
     job.facts["Inflation factor"] = f"{inflation_factor(np.exp(findings.tests.log_p)):.2f}"
@@ -99,7 +111,7 @@ def _analyse(settings: GwasSettings, genes: Annotation | None, job: TraitJob) ->
         job.on_stage("plotting")
         table, window = (None, AnnotationFiles.window) if genes is None else (genes.genes, genes.window)
         draw_trait(job, scan, loci, findings.threshold, table, window)
-    return loci.set_axis(job.panel.kept[loci.index]), _summary(job.name, loci, heritability)
+    return loci.set_axis(job.panel.kept[loci.index]), _summary(job.name, loci, heritability, ranked)
 
 
 def _ensemble(settings: GwasSettings, files: AnnotationFiles) -> Analysis:
@@ -109,7 +121,7 @@ def _ensemble(settings: GwasSettings, files: AnnotationFiles) -> Analysis:
     if unusable := [option for option, value in given.items() if value]:
         raise ValueError(f"--method ensemble ranks markers without testing them, so it cannot use {unusable[0]}.")
     analysis = ensemble_analysis(settings.pcs, settings.maf)
-    if settings.transform is None:
+    if settings.transform not in TRANSFORMS:
         return analysis
     return replace(analysis, run=partial(_run_transformed, analysis, settings.transform))
 
@@ -126,6 +138,8 @@ def run_gwas(
     files, markers = files or AnnotationFiles(), study.genotypes.markers
     if settings.method == "ensemble":
         return for_each_trait(study, _ensemble(settings, files), output)
+    if settings.method == "scan" and settings.significance != "confirm":
+        raise ValueError("--method scan always uses Bonferroni's threshold, so it cannot use --significance.")
     genes = Annotation.load(files, markers)
     methods = methods_text(settings, study) + ("" if genes is None else genes.methods)
     run, overview = partial(_analyse, settings, genes), partial(draw_overview, markers)

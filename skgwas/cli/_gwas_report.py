@@ -32,14 +32,22 @@ _METHODS = {
 _RULES = {
     "confirm": (
         "Loci were confirmed stepwise: each one's mixed-model test, given the others, passed 0.05 times the "
-        "number of loci over the number of markers, times the number of markers that LD makes share its test. "
-        "Where the residuals were not normal, small p-values came from a saddlepoint approximation."
+        "number of loci over the number of markers, times the number of markers that LD makes share its test, "
+        "and after the first locus times a factor between 0.5 and 2 that rises with the marker's evidence alone."
     ),
     "paper": "Loci were reported by the method's published rule, which holds no error rate.",
 }
 _KINSHIPS = {"vanraden": "VanRaden's kinship", "ibs": "a kinship by identity by state"}
 _SCAN = "Each marker was tested alone, and those that passed Bonferroni's threshold at 0.05 were thinned by LD."
-_TRANSFORMS = {None: "", "rank": " was turned into normal scores and", "boxcox": " was Box-Cox transformed and"}
+_RANKS = (
+    " A trait whose residuals were not normal was tested on its normal scores if theirs were closer to it, with "
+    "effects estimated in its own units."
+)
+_TAILS = (
+    "Small p-values of a two-valued trait came from the score test of a logistic mixed model, and those of any "
+    "other with residuals that were not normal from a saddlepoint approximation."
+)
+_TRANSFORMS = {"rank": " was turned into normal scores and", "boxcox": " was Box-Cox transformed and"}
 
 
 def methods_text(settings: "GwasSettings", study: Study) -> str:
@@ -49,8 +57,10 @@ def methods_text(settings: "GwasSettings", study: Study) -> str:
     search = _SCAN
     if settings.method != "scan":
         search = f"Candidates came from {_METHODS[settings.method]}. {_RULES[settings.significance]}"
+    transformed = _TRANSFORMS.get(settings.transform, "")
+    search += f"{_RANKS * settings.auto_rank} {_TAILS}"
     return (
-        f"Each trait{_TRANSFORMS[settings.transform]} was analysed in the samples that have it and every covariate, "
+        f"Each trait{transformed} was analysed in the samples that have it and every covariate, "
         f"with the markers whose minor allele frequency there is {settings.maf:g} or more. Missing calls took the "
         f"marker's mean. The model had a polygenic term with {kinship}, whose variance was estimated by REML, and as "
         f"fixed effects {', '.join(fixed)}. {search} Effects are per copy of the effect allele. A locus's 95% "
@@ -97,12 +107,10 @@ def _strongest(folders: dict[str, Path], file: str, limit: int) -> dict[str, pd.
 
 def draw_overview(markers: pd.DataFrame, folders: dict[str, Path], target: Path) -> None:
     """Every trait's loci along the genome, and the gene sets near them."""
-    from skgwas.plot import heatmap_size
-
     if len(folders) > 1 and (loci := _strongest(folders, "loci.tsv", 5 * _TRAITS_DRAWN)):
         draw = partial(plot.multi_manhattan, loci, None, markers, f"Loci of {len(loci)} of {len(folders)} traits")
         plot.save_figure(target / "loci.png", draw, (10, max(1.2 + 0.17 * len(loci), 3.6)), palette=True)
     sets = _strongest(folders, "enrichment.tsv", _TRAITS_DRAWN)
     if len(sets) > 1 or any(table["p_adjusted"].min() <= 0.05 for table in sets.values()):
         draw = partial(plot.enrichment_heatmap, sets, 25, "Gene sets near the loci")
-        plot.save_figure(target / "sets_of_genes.png", draw, (heatmap_size(25, len(sets))[0], 5.5))
+        plot.save_figure(target / "sets_of_genes.png", draw, (plot.heatmap_size(25, len(sets))[0], 5.5))

@@ -9,14 +9,24 @@ from skgwas.cli._options import FILE, combined, input_options, model_options, ou
 
 METHOD_NAMES = ["ilsbl", "embbi", "fastmremma", "scan", "ensemble"]
 
+
+def _length(text: str) -> int:
+    from skgwas.regions import base_pairs
+
+    length = int(text) if text.isdecimal() else base_pairs(text)
+    if length is None or length > 10**9:
+        raise ValueError(f"{text!r} is not a length such as 5000 or 10kb, of at most 1000Mb.")
+    return length
+
+
 # These fill `AnnotationFiles`.
 _annotation_options = combined(
     click.option("--genes", metavar="FILE", type=FILE, help="A GFF3, GTF or BED file, or a table of genes."),
     click.option(
         "--window",
-        metavar="BASES",
-        type=click.IntRange(0, 10**9),
-        default=10_000,
+        metavar="LENGTH",
+        type=_length,
+        default="10kb",
         show_default=True,
         help="How far from a locus a gene may lie.",
     ),
@@ -36,7 +46,13 @@ _annotation_options = combined(
     show_default=True,
     help="'paper' applies the method's published rule, which holds no error rate.",
 )
-@click.option("--transform", type=click.Choice(["boxcox", "rank"]), help="Transform each trait first.")
+@click.option(
+    "--transform",
+    type=click.Choice(["auto", "none", "rank", "boxcox"]),
+    default="auto",
+    show_default=True,
+    help="'auto' confirms a skewed trait's loci on its ranks, with effects in its own units.",
+)
 @model_options
 @_annotation_options
 @click.option("--ssf", is_flag=True, help="Also write the scan in the GWAS Catalog's format, GWAS-SSF.")

@@ -5,7 +5,6 @@ from ._panel import panel_failures as panel_failures
 from ._pruning import LDPruner as LDPruner
 from ._quality import marker_failures as marker_failures
 from ._ranking import MIN_LASSO_MARKERS as MIN_LASSO_MARKERS
-from ._ranking import check_max_markers as check_max_markers
 from ._ranking import largest as largest
 from ._ranking import lasso_path as lasso_path
 from ._ranking import marginal_markers as marginal_markers

@@ -4,7 +4,6 @@ from ._builder import MatrixBuilder as MatrixBuilder
 from ._cluster import cluster_size as cluster_size
 from ._cluster import map_marker_blocks as map_marker_blocks
 from ._dense import DenseMatrix as DenseMatrix
-from ._dosages import DosageMatrix as DosageMatrix
 from ._dosages import hard_calls as hard_calls
 from ._estimator import GenotypesEstimator as GenotypesEstimator
 from ._estimator import GenotypesTransformer as GenotypesTransformer

@@ -1,5 +1,6 @@
 """How estimators take their input and hand on their output."""
 
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -9,15 +10,15 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skgwas.genotypes._genotypes import Genotypes
+from skgwas.genotypes._genotypes import Genotypes, as_genotypes
 from skgwas.genotypes._labels import examples
-from skgwas.genotypes._match import match_markers
+from skgwas.genotypes._match import match_markers, require_coding
 from skgwas.genotypes._source import frame_values
 
 
 def _convert(X: Any, estimator: BaseEstimator) -> Genotypes:
-    if isinstance(X, Genotypes):
-        return X
+    if isinstance(X, Genotypes | str | PathLike):
+        return as_genotypes(X)
     # check_array would visit each of a wide frame's columns, and Genotypes looks for infinity itself.
     values = frame_values(X) if isinstance(X, pd.DataFrame) else X
     if not (type(values) is np.ndarray and values.ndim == 2 and values.size and values.dtype.kind in "iuf"):
@@ -43,6 +44,7 @@ class GenotypesEstimator(BaseEstimator):
                 f"{type(self).__name__} needs at least {min_samples} samples, but got {len(genotypes)} sample(s)."
             )
         self.markers_ = genotypes.markers if genotypes.has_marker_names else None
+        self._coding = genotypes.matrix.dosage_range if isinstance(X, Genotypes) and X.has_marker_names else None
         return genotypes
 
     def _training_data(self, X: Any, y: Any, numeric: bool = True) -> tuple[Genotypes, np.ndarray]:
@@ -60,6 +62,8 @@ class GenotypesEstimator(BaseEstimator):
         if not (
             type(y) is np.ndarray and y.shape == (len(genotypes),) and y.dtype == np.float64 and np.isfinite(y).all()
         ):
+            if n_missing := np.sum(pd.isna(np.asarray(y))):
+                raise ValueError(f"y contains NaN for {n_missing:,} samples. align(genotypes, trait) drops them.")
             y = check_array(y, ensure_2d=False, dtype=np.float64 if numeric else None, input_name="y")
             y = column_or_1d(y, warn=True)
             check_consistent_length(genotypes, y)
@@ -73,6 +77,7 @@ class GenotypesEstimator(BaseEstimator):
             validate_data(self, X, skip_check_array=True, reset=False)
         genotypes = _convert(X, self)
         if self.markers_ is not None and genotypes.has_marker_names and not by_scikit_learn:
+            require_coding(genotypes, self._coding)
             genotypes = match_markers(genotypes, self.markers_)
         if genotypes.shape[1] != self.n_features_in_:
             raise ValueError(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -76,6 +77,8 @@ class Genotypes:
     dtype = np.dtype(np.float64)
 
     def __init__(self, values: Any, samples: Any = None, markers: Any = None) -> None:
+        if isinstance(values, str | PathLike):
+            raise TypeError(f"Genotypes are needed here, not a path. Use read_genotypes({str(values)!r}).")
         if isinstance(values, Genotypes):
             samples = values.samples if samples is None and values.has_sample_ids else samples
             markers = values.markers if markers is None and values.has_marker_names else markers
@@ -107,6 +110,14 @@ class Genotypes:
     def is_screened(self) -> bool:
         """Whether a screen chose these markers, having seen a trait."""
         return self._fill is not None
+
+    def require_unscreened(self, test: object) -> None:
+        """Refuse a significance `test` whose threshold would count only the markers that a screen chose."""
+        if self.is_screened:
+            raise ValueError(
+                "These markers came from a screen that has seen the trait, so even noise would look significant. "
+                f"Give {type(test).__name__} all the markers."
+            )
 
     @cached_property
     def samples(self) -> pd.Index:

@@ -63,6 +63,15 @@ def _recode(matrix: MarkerMatrix, rows: np.ndarray, swapped: np.ndarray) -> Mark
     return DenseMatrix(values.T, matrix.dosage_range)
 
 
+def require_coding(X: Genotypes, wanted: tuple[int, int] | None) -> None:
+    """Refuse -1/0/1 for a model of 0/1/2, and the reverse. A few samples with only 0s and 1s fit either."""
+    if wanted is not None and (coding := X.matrix.dosage_range) not in (None, wanted):
+        means = X.matrix.statistics.mean
+        if ((means < wanted[0]) | (means > wanted[1])).any():
+            ours, theirs = ("{} to {}".format(*bounds) for bounds in (wanted, coding))
+            raise ValueError(f"These genotypes are coded from {theirs}, but the model's from {ours}. Code them alike.")
+
+
 def match_markers(X: Genotypes, wanted: pd.DataFrame) -> Genotypes:
     """`X` with the `wanted` markers, matched by name and allele. Absent ones become missing calls."""
     if X.markers is wanted or X.markers[_IDENTITY].equals(wanted[_IDENTITY]):

@@ -10,8 +10,5 @@ from ._regressors import EMBayesLasso as EMBayesLasso
 from ._regressors import EmpiricalBayesRegressor as EmpiricalBayesRegressor
 from ._regressors import EMRidge as EMRidge
 from ._regressors import SparseBayesRegressor as SparseBayesRegressor
-from ._ridge import estimate_ridge as estimate_ridge
-from ._shrinkage import estimate_bayes_a as estimate_bayes_a
-from ._shrinkage import estimate_bayes_lasso as estimate_bayes_lasso
 from ._sparse_bayes import DEFAULT_TAU as DEFAULT_TAU
 from ._sparse_bayes import estimate_sparse_bayes as estimate_sparse_bayes

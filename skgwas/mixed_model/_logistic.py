@@ -1,53 +1,21 @@
 """The null model of a two-valued trait: logistic regression, with or without a polygenic term."""
 
 import warnings
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-import pandas as pd
-import scipy.linalg
 from scipy import special
 
-from skgwas._kernels import kernels
-from skgwas.genotypes import STATUS_WORDS, examples
+from skgwas._kernels import blocks, kernels, run_parallel
 from skgwas.mixed_model._background import Background
+from skgwas.mixed_model._covariates import COLLINEAR
+from skgwas.mixed_model._working_covariance import WorkingCovariance, kinship_matrix, times_kinship, trace_probes
 
-_CASE_WORDS = [case for _, case in STATUS_WORDS]
 _LARGEST_VARIANCE = 50.0
-
-
-def encode_cases(y: Any, case: Any = None) -> tuple[np.ndarray, Any]:
-    """1 for cases and 0 for controls, and the cases' label.
-
-    Unless given, that is a label that reads "case", "affected" or the like, or else the later one in sorted order.
-    """
-    y = np.asarray(y)
-    if pd.isna(y).any():
-        raise ValueError("The trait has missing values. align(genotypes, trait) drops those samples.")
-    labels = np.unique(y).tolist()
-    if len(labels) != 2:
-        found = "only one class" if len(labels) == 1 else f"{len(labels):,} values"
-        raise ValueError(f"A case-control trait has two values, but this one has {found}: {examples(labels)}.")
-    if case is None:
-        case = labels[0] if str(labels[0]).casefold() in _CASE_WORDS else labels[1]
-    elif case not in labels:
-        raise ValueError(f"The case label {case!r} is not one of the trait's values, {labels[0]!r} and {labels[1]!r}.")
-    return (y == case).astype(np.float64), labels[labels.index(case)]
-
-
-def encode_trait(y: np.ndarray, case: Any = None) -> tuple[np.ndarray, Any]:
-    """As `encode_cases` for a two-valued trait. Any other comes back as floats, with None for its label."""
-    if case is not None or len(pd.unique(y)) == 2:
-        return encode_cases(y, case)
-    try:
-        values = y.astype(np.float64)
-    except ValueError:
-        labels = examples(pd.unique(y))
-        raise ValueError(f"A trait must be numeric or have two values, but this one has {labels}.") from None
-    if not np.isfinite(values).all():
-        raise ValueError("The trait has missing or infinite values.")
-    return values, None
+_SADDLEPOINT_ABOVE = 1.6
+_LONGEST_STEP = 5.0  # in log odds; Newton's method overshoots where the weights are near 0
 
 
 def fixed_effects(background: Background) -> np.ndarray:
@@ -57,80 +25,82 @@ def fixed_effects(background: Background) -> np.ndarray:
     return fixed
 
 
-def _weights(eta: np.ndarray) -> np.ndarray:
-    return np.maximum(special.expit(eta) * special.expit(-eta), 1e-10)
-
-
 @dataclass(frozen=True)
 class LogisticNull:
-    """A fitted null model. `eta` is the log odds of each sample, its polygenic term included.
-
-    With a polygenic term, `root` is a lower triangular R such that R'R is the inverse of the working
-    covariance, diag(1 / weights) + variance * K.
-    """
+    """A fitted null model. `eta` is the log odds of each sample, with its polygenic term if there is a `kinship`."""
 
     cases: np.ndarray
     fixed: np.ndarray
     coef: np.ndarray
     eta: np.ndarray
     variance: float = 0.0
-    root: np.ndarray | None = None
+    kinship: np.ndarray | None = None
 
     @classmethod
     def fit(cls, cases: np.ndarray, background: Background, polygenic: bool = True) -> Self:
         """Fit the background's fixed effects and, by penalised quasi-likelihood, its kinship's variance."""
-        fixed = fixed_effects(background)
-        coef = kernels.fit_logistic(fixed, np.ones(len(cases)), cases, np.zeros(len(cases)))[0]
-        null = cls(cases, fixed, coef, coef @ fixed)
-        if len(fixed) > 1 and null.eta[cases == 1].min() > null.eta[cases == 0].max():
+        null = cls._without_kinship(cases, fixed_effects(background))
+        if len(null.fixed) > 1 and null.eta[cases == 1].min() > null.eta[cases == 0].max():
             raise ValueError("The covariates explain the trait completely. Is the trait itself among them?")
         if background.kinship is None or not polygenic:
             return null
-        spectrum = background.kinship.spectrum
-        half = spectrum.vectors * np.sqrt(spectrum.values)
-        return null._with_kinship(half @ half.T)
+        null = replace(null, variance=0.5, kinship=kinship_matrix(background.kinship.spectrum))
+        return null._converged(trace_probes(len(cases)))
 
-    @property
+    @classmethod
+    def _without_kinship(cls, cases: np.ndarray, fixed: np.ndarray) -> Self:
+        coef = kernels.fit_logistic(fixed, np.ones(len(cases)), cases, np.zeros(len(cases)))[0]
+        return cls(cases, fixed, coef, coef @ fixed)
+
+    def given(self, markers: np.ndarray) -> Self:
+        """The model with the rows `markers` as further fixed effects, and the same polygenic variance."""
+        fixed = np.vstack([self.fixed, markers])
+        if self.kinship is None:
+            return self._without_kinship(self.cases, fixed)
+        return replace(self, fixed=fixed, coef=np.pad(self.coef, (0, len(markers))))._converged(None)
+
+    @cached_property
     def means(self) -> np.ndarray:
         return special.expit(self.eta)
 
-    @property
+    @cached_property
     def weights(self) -> np.ndarray:
-        return _weights(self.eta)
+        return np.maximum(self.means * special.expit(-self.eta), 1e-10)
 
-    def _with_kinship(self, kinship: np.ndarray) -> Self:
-        """Alternate between the working linear mixed model and an average-information step for its variance."""
-        eta, variance = self.eta, 0.5
+    @cached_property
+    def _covariance(self) -> WorkingCovariance:
+        assert self.kinship is not None
+        return WorkingCovariance(self.weights, self.variance, self.kinship)
+
+    def _regress(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The GLS effects of each row in the working model, and its residuals times the inverse covariance."""
+        solved_fixed, solved = np.split(self._covariance.solve(np.vstack([self.fixed, rows])), [len(self.fixed)])
         # A weak prior keeps the effect of a covariate finite where all its samples are cases, or all controls.
-        prior = np.diag(np.square(np.ptp(self.fixed, axis=1)) / 400)
-        for _ in range(100):
-            weights = _weights(eta)
-            working = eta + (self.cases - special.expit(eta)) / weights
-            covariance = variance * kinship
-            covariance[np.diag_indices_from(covariance)] += 1 / weights
-            lower = scipy.linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-            root = scipy.linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
-            fixed = self.fixed @ root.T
-            inverse = np.linalg.inv(fixed @ fixed.T + prior)
-            coef = inverse @ (fixed @ (root @ working))
-            projected = (root @ (working - coef @ self.fixed)) @ root
-            polygenic = kinship @ projected
-            previous, eta = eta, working - projected / weights
+        information = solved_fixed @ self.fixed.T + np.diag(np.square(np.ptp(self.fixed, axis=1)) / 400)
+        effects = np.linalg.solve(information.T, self.fixed @ solved.T).T
+        return effects, solved - effects @ solved_fixed
 
-            # tr(PK), from variance * K = covariance - diag(1 / weights), which needs only P's diagonal.
-            solved = fixed @ root
-            diagonal = np.einsum("ij,ij->j", root, root) - np.einsum("ij,ij->j", inverse @ solved, solved)
-            trace = (len(eta) - np.sum(inverse * (fixed @ fixed.T)) - diagonal @ (1 / weights)) / variance
-            whitened = root @ polygenic
-            information = whitened @ whitened - (fixed @ whitened) @ inverse @ (fixed @ whitened)
-            step = (projected @ polygenic - trace) / max(information, 1e-12)
-            proposal = float(np.clip(variance + step, max(variance / 10, 1e-5), min(3 * variance, _LARGEST_VARIANCE)))
-            if abs(proposal - variance) < 1e-3 * (variance + 0.01) and np.abs(eta - previous).max() < 1e-3:
-                break
-            variance = proposal
-        else:
-            warnings.warn("The logistic mixed model did not converge, so its p-values are rough.", stacklevel=2)
-        return type(self)(self.cases, self.fixed, coef, eta, variance, root)
+    def _converged(self, probes: np.ndarray | None) -> Self:
+        """Newton's steps for the log odds and, given `probes`, average-information steps for the variance."""
+        assert self.kinship is not None
+        model = self
+        probed = None if probes is None else times_kinship(probes, self.kinship)
+        for _ in range(100):
+            working = model.eta + (self.cases - model.means) / model.weights
+            effects, residuals = model._regress(working[None] if probes is None else np.vstack([working, probes]))
+            polygenic, variance = times_kinship(residuals[0], self.kinship), model.variance
+            step = effects[0] @ self.fixed + variance * polygenic - model.eta
+            if probed is not None:
+                slope = residuals[0] @ polygenic - np.vdot(residuals[1:], probed)
+                proposal = variance + slope / max(model._regress(polygenic[None])[1][0] @ polygenic, 1e-12)
+                variance = float(np.clip(proposal, max(variance / 10, 1e-5), min(3 * variance, _LARGEST_VARIANCE)))
+            longest = np.abs(step).max()
+            model = replace(model, coef=effects[0], eta=model.eta + step / max(longest / _LONGEST_STEP, 1))
+            if abs(variance - model.variance) < 1e-3 * (model.variance + 0.01) and longest < 1e-2:
+                return model
+            model = replace(model, variance=variance)
+        warnings.warn("The logistic mixed model did not converge, so its p-values are rough.", stacklevel=2)
+        return model
 
     def _off_fixed(self, rows: np.ndarray, fixed: np.ndarray) -> np.ndarray:
         basis = np.linalg.qr(fixed.T)[0]
@@ -143,6 +113,31 @@ class LogisticNull:
 
     def whiten(self, rows: np.ndarray) -> np.ndarray:
         """Rows whose cross-products are the covariance of the scores, rows @ (cases - means)."""
-        if self.root is None:
+        if self.kinship is None:
             return self.adjust(rows) * np.sqrt(self.weights)
-        return self._off_fixed(rows @ self.root.T, self.fixed @ self.root.T)
+        root = self._covariance.root
+        return self._off_fixed(rows @ root.T, self.fixed @ root.T)
+
+    def score_tests(self, markers: np.ndarray, steps: np.ndarray | float = 0.0) -> np.ndarray:
+        """Two-sided log p of each centred marker's score, or NaN if the fixed effects explain the marker.
+
+        The tail is that of independent cases and controls, weighted by what the model cannot predict of the
+        marker. `steps` say how far apart the possible values of each score lie.
+        """
+        weights, means = self.weights, self.means.clip(1e-12, 1 - 1e-12)
+        adjusted = self.adjust(markers) if self.kinship is None else self._regress(markers)[1] / weights
+        variances = np.einsum("ij,ij,j->i", adjusted, markers, weights)
+        deviations = np.sqrt(np.where(variances > COLLINEAR * (np.square(markers) @ weights), variances, np.nan))
+        z = np.abs((adjusted if self.kinship is None else markers) @ (self.cases - means)) / deviations
+        log_p = np.log(2) + special.log_ndtr(-z)
+        far = np.flatnonzero(z > _SADDLEPOINT_ABOVE)
+        # Half a step back counts the observed table itself, which for a rare allele is most of the tail.
+        spacings, tails = (steps / deviations)[far], np.empty((len(far), 2))
+        scores, units = np.maximum(z[far] - spacings / 2, 0.1), adjusted[far]
+        units /= np.sqrt(np.square(units) @ weights)[:, None]
+        run_parallel(
+            lambda cut: kernels.bernoulli_tails(units[cut], means, scores[cut], spacings[cut], tails[cut]),
+            blocks(len(far), 2**16 // len(means)),
+        )
+        log_p[far] = np.minimum(np.logaddexp(tails[:, 0], tails[:, 1]), 0)
+        return log_p

@@ -9,7 +9,8 @@ from skgwas._kernels import blocks, kernels, run_parallel
 from skgwas.mixed_model._relatedness import Spectrum
 from skgwas.mixed_model._whitening import Whitening
 
-_SADDLEPOINT_BELOW = np.log(1e-3)
+Tail = Callable[[np.ndarray], np.ndarray]  # from markers' positions to their log p-values
+
 _NORMALITY_LEVEL = 0.05
 _NODES = 1024
 _LEAST_RELATIVE_VARIANCE = 0.04
@@ -37,14 +38,23 @@ def normal_scores(size: int) -> np.ndarray:
     return special.ndtri((np.arange(1, size + 1) - 0.375) / (size + 0.25))
 
 
+def is_two_valued(y: np.ndarray) -> bool:
+    others = y[y != y[0]]
+    return len(others) > 0 and bool((others == others[0]).all())
+
+
+def misfit_to_normal(values: np.ndarray) -> float:
+    """One minus the squared correlation in a normal quantile plot."""
+    return float(1 - np.corrcoef(np.sort(values), normal_scores(len(values)))[0, 1] ** 2)
+
+
 def looks_normal(values: np.ndarray) -> bool:
     """The Shapiro-Francia test, with Royston's normal approximation to its null distribution."""
-    if len(values) < 5:
+    if len(values) < 5 or np.ptp(values) == 0:
         return True
-    misfit = 1 - np.corrcoef(np.sort(values), normal_scores(len(values)))[0, 1] ** 2
     u = np.log(len(values))
     mean, deviation = -1.2725 + 1.0521 * (np.log(u) - u), 1.0308 - 0.26758 * (np.log(u) + 2 / u)
-    return bool(misfit < np.exp(mean - deviation * special.ndtri(_NORMALITY_LEVEL)))
+    return bool(misfit_to_normal(values) < np.exp(mean - deviation * special.ndtri(_NORMALITY_LEVEL)))
 
 
 def _cumulant_table(values: np.ndarray) -> np.ndarray:
@@ -90,24 +100,18 @@ def _expected_sizes(residuals: np.ndarray, spectrum: Spectrum | None) -> np.ndar
     return np.sqrt(np.maximum(left_out, _LEAST_RELATIVE_VARIANCE))
 
 
-def correct_tail(
-    log_p: np.ndarray,
-    null_residuals: np.ndarray,
-    whitened_rows: Callable[[np.ndarray], np.ndarray],
-    spectrum: Spectrum | None = None,
-) -> np.ndarray:
-    """Replace small t-based log p-values by saddlepoint ones, unless the residuals look normal.
+def saddlepoint_tail(
+    null_residuals: np.ndarray, whitened_rows: Callable[[np.ndarray], np.ndarray], spectrum: Spectrum | None = None
+) -> Tail | None:
+    """The tail for residuals that do not look normal, and None for those that do.
 
     Both the residuals and `whitened_rows(positions)` must come from the symmetric root: the
     eigenbasis would wash the skew out.
     """
-    small = np.flatnonzero(log_p < _SADDLEPOINT_BELOW)
-    if not len(small) or looks_normal(null_residuals):
-        return log_p
+    if looks_normal(null_residuals):
+        return None
     sizes = _expected_sizes(null_residuals, spectrum)
     residuals = null_residuals / sizes
     residuals = (residuals - residuals.mean()) / residuals.std()
-    table, corrected = _cumulant_table(residuals), log_p.copy()
-    for cut in blocks(len(small), 2**20 // len(residuals)):
-        corrected[small[cut]] = log_saddlepoint_tail(whitened_rows(small[cut]) * sizes, residuals, table)
-    return corrected
+    table = _cumulant_table(residuals)
+    return lambda positions: log_saddlepoint_tail(whitened_rows(positions) * sizes, residuals, table)

@@ -28,7 +28,7 @@ def check_training_data(X: Genotypes, y: np.ndarray | None, cross_validated: boo
             "look predictable. Give this model all the markers, and the screen as screen=..."
         )
     if y is not None:
-        require_variation(design_of(X), y)
+        require_variation(design_of(X).whitening, y)
 
 
 def make_splits(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from skgwas._kernels import kernels
-from skgwas.mixed_model import COLLINEAR, Background, LogisticNull, rank_normal
+from skgwas.mixed_model import COLLINEAR, Background, LogisticNull, rank_normal, require_variation
 
 
 @dataclass(frozen=True)
@@ -88,11 +88,8 @@ class QuantitativeNull(_Null):
     """The F test on the trait's normal scores, whose heritability is estimated afresh."""
 
     def __init__(self, y: np.ndarray, background: Background) -> None:
-        if np.ptp(y) == 0:
-            raise ValueError(f"The trait is constant: all {len(y):,} samples have the value {y[0]:g}.")
         whitening = background.whitening
-        if whitening.explains(whitening.rotate(y - y.mean())):
-            raise ValueError("The covariates explain the trait completely. Is the trait itself among them?")
+        require_variation(whitening, y)
         scores = whitening.rotate(rank_normal(y))
         self.whitening = whitening.refitted(scores)
         self.residuals = self.whitening.reduce(scores)
@@ -134,7 +131,7 @@ class BinaryNull(_Null):
             return TOO_FEW if df else EXPLAINED
         scores = rows @ self.residuals
         ratio = max(self._deviance - self._refit(np.vstack([self.model.fixed, rows])), 0)
-        if self.model.root is None:
+        if self.model.kinship is None:
             # The leading term of Bartlett's correction: by how much the ratio's mean exceeds df.
             excess = self._weights @ np.square(np.square(rows).sum(axis=0)) / 8
             judged = ratio if excess < 0.005 * np.sqrt(2 * df) else min(ratio, scores @ scores)

@@ -67,7 +67,7 @@ class PLSTest:
         usable = np.square(whitened).sum(axis=1) > COLLINEAR * self.null.model.weights.sum()
         if not usable.any():
             return EXPLAINED
-        if self.null.model.root is None:
+        if self.null.model.kinship is None:
             return self._refitted(standard[usable], generator)
         return self._polygenic(standard[usable], whitened[usable], generator)
 

@@ -141,11 +141,7 @@ class RegionScan(Screen):
     def _select(self, X: Genotypes, y: np.ndarray) -> np.ndarray:
         if not isinstance(self.alpha, Real) or not 0 < float(self.alpha) <= 1:
             raise ValueError(f"alpha must be above 0 and at most 1, not {self.alpha!r}.")
-        if X.is_screened:
-            raise ValueError(
-                "These markers came from a screen that has seen the trait, so even noise would look significant. "
-                "Give RegionScan all the markers."
-            )
+        X.require_unscreened(self)
         y, self.case_ = encode_trait(y, self.case)
         self.estimator_ = self._chosen_estimator(self.case_ is not None)
         table, self.regions_ = define_regions(X, self.regions, self.flank)

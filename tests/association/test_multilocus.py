@@ -15,7 +15,9 @@ from skgwas import (
     FASTmrEMMA,
     Genotypes,
     KinshipWhitener,
+    LassoScreen,
     MarkerFilter,
+    MarkerScan,
     MultiLocusGWAS,
     align,
     rank_normal,
@@ -45,7 +47,7 @@ def study():
 def test_loci_are_the_planted_ones_with_joint_gls_effects(study, monkeypatch):
     monkeypatch.setattr("skgwas.mixed_model._tails.looks_normal", lambda residuals: True)
     X, y, truth = study
-    model = ILSBL().fit(X, y)
+    model = ILSBL(auto_rank=False).fit(X, y)
     loci = model.loci_
     assert len(loci) >= 3
     assert match_loci(X, loci, truth).any(axis=1).all()
@@ -60,7 +62,7 @@ def test_loci_are_the_planted_ones_with_joint_gls_effects(study, monkeypatch):
     )
     assert_allclose(model.predict(X), fit.fittedvalues + ratio * K @ np.linalg.solve(V, fit.resid), atol=1e-6)
     assert model.candidates_.query("reported").index.equals(loci.index)
-    assert_allclose(make_pipeline(KinshipWhitener(), ILSBL()).fit(X, y).predict(X), model.predict(X))
+    assert_allclose(make_pipeline(KinshipWhitener(), ILSBL(auto_rank=False)).fit(X, y).predict(X), model.predict(X))
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -73,6 +75,51 @@ def test_units_column_order_and_allele_coding_change_no_locus(study, preset):
     expected, loci = preset().fit(X, y).loci_, preset().fit(changed, 1e-5 * y + 3).loci_
     assert len(loci)
     assert_allclose(*(table.sort_values("marker")["neg_log_10_p_value"] for table in (loci, expected)), 1e-5)
+
+
+def test_a_skewed_trait_has_the_loci_of_its_ranks_with_effects_in_its_own_units(study):
+    X, y = study[0], np.exp(1.5 * study[1])
+    model, on_ranks = ILSBL().fit(X, y), ILSBL(auto_rank=False).fit(X, rank_normal(y))
+    assert model.ranked_
+    assert not on_ranks.ranked_
+    assert len(model.loci_) > len(ILSBL(auto_rank=False).fit(X, y).loci_)
+    assert model.loci_.index.equals(on_ranks.loci_.index)
+    assert_allclose(model.loci_["p_value"], on_ranks.loci_["p_value"], 1e-4)
+    assert_allclose(model.scan_["p_value"], on_ranks.scan_["p_value"], 1e-3)
+    W, K = np.column_stack([np.ones(len(X)), np.asarray(X[:, model.loci_.index])]), oracles.vanraden(X)
+    ratio = oracles.reml_ratio(K, W, y)
+    V = ratio * K + np.eye(len(X))
+    fit = sm.GLS(y.to_numpy(), W, V).fit()
+    assert_allclose(model.loci_[["beta", "standard_error"]].T, np.array([fit.params, fit.bse])[:, 1:], 1e-4)
+    assert_allclose(model.predict(X), fit.fittedvalues + ratio * K @ np.linalg.solve(V, fit.resid), atol=1e-4)
+    alone = sm.GLS(y.to_numpy(), W[:, :2], K / (1 / on_ranks.heritability_ - 1) + np.eye(len(X))).fit()
+    assert model.scan_["beta"][model.loci_.index[0]] == pytest.approx(alone.params[1], 1e-4)
+    assert_allclose(make_pipeline(KinshipWhitener(), ILSBL()).fit(X, y).predict(X), model.predict(X))
+
+
+def test_a_trait_that_a_covariate_skews_is_tested_on_its_values(study):
+    site = np.arange(400) < 40
+    X = study[0].with_covariates(site.astype(float))
+    traits = (make_trait(study[0], 0, random_state=seed)[0] + 8 * site for seed in range(10))
+    assert not any(EMBBI().fit(X, y).ranked_ for y in traits)
+
+
+@pytest.mark.parametrize("test", [ILSBL(), MarkerScan()])
+def test_markers_that_a_screen_chose_are_refused(study, test):
+    with pytest.raises(ValueError, match="even noise would look significant"):
+        make_pipeline(KinshipWhitener(), LassoScreen(), test).fit(*study[:2])
+
+
+def test_python_mistakes_name_their_cure(study):
+    X, y, _ = study
+    with pytest.raises(TypeError, match="read_genotypes"):
+        ILSBL().fit("panel.bed", y)
+    with pytest.raises(ValueError, match=r"NaN for 200 samples\. align"):
+        ILSBL().fit(X, y.where(np.arange(400) < 200))
+    recoded = Genotypes(np.asarray(X) - 1, X.samples, X.markers)
+    for fitted, new in [(X, recoded), (recoded, X)]:
+        with pytest.raises(ValueError, match="Code them alike"):
+            EMBBI().fit(fitted, y).predict(new)
 
 
 def test_outside_steps_work(study):
@@ -120,6 +167,14 @@ def test_traits_that_vary_more_in_some_rice_populations_hold_the_error_rate(rice
     X = rice[0][:, ::4]
     traits = (make_trait(X, 0, polygenic_variance=0.5, kind=kind, random_state=seed)[0] for seed in range(100))
     assert oracles.rate_holds(sum(len(EMBBI().fit(X, y).loci_) > 0 for y in traits), 100, 0.05)
+
+
+def test_two_valued_rice_traits_with_loci_gain_few_false_ones(rice):
+    X, false = MarkerFilter(0.05).fit_transform(rice[0][:, ::4]), 0
+    for seed in range(100):
+        y, truth = make_trait(X, 10, kind="binary", random_state=seed)
+        false += not match_loci(X, EMBBI().fit(X, y).loci_, truth).any(axis=1).all()
+    assert oracles.rate_holds(false, 100, 0.05)
 
 
 def test_ranks_find_hkt1_for_sodium(atwell):

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from oracles import rate_holds
 from scipy import integrate, stats
 
-from skgwas.mixed_model._tails import correct_tail, log_t_tail, looks_normal
+from skgwas.mixed_model._tails import log_t_tail, looks_normal, saddlepoint_tail
 
 
 @pytest.mark.parametrize(("t", "dof"), [(2, 5), (30, 200), (45, 20_000), (60, 2000), (500, 400), (45, 200_000)])
@@ -30,12 +30,12 @@ def test_saddlepoint_matches_resampling_where_the_t_test_fails(instruction_set):
     drawn = np.concatenate([generator.choice(residuals, (50_000, 100)) @ marker for _ in range(12)])
     truth = np.mean(np.abs(drawn) >= marker @ residuals)
     log_p = np.log([stats.pearsonr(marker, residuals).pvalue])
-    corrected = np.exp(correct_tail(log_p, residuals, marker[None].__getitem__))
+    corrected = np.exp(saddlepoint_tail(residuals, marker[None].__getitem__)([0]))
     assert np.exp(log_p) < truth / 50
     assert truth / 1.6 < corrected < truth * 1.6
 
 
 def test_saddlepoint_is_finite_at_the_edge_of_the_support(instruction_set):
     trait = np.repeat([-0.25, 0.75], [60, 20])
-    log_p = correct_tail(np.array([-500.0]), trait, trait[None].__getitem__)
+    log_p = saddlepoint_tail(trait, trait[None].__getitem__)([0])
     assert log_p[0] == pytest.approx(60 * np.log(0.75) + 20 * np.log(0.25), abs=1.5)
