@@ -3,7 +3,7 @@
 A null trait is half polygenic and half noise, or a real trait shuffled, and uses every marker however rare.
 A trait with loci has 40% of its variance from them and 25% from the polygenic term, on the markers with a minor
 allele frequency above 0.05. A reported marker is true if it has an r2 of 0.3 or more with a causal marker on
-its chromosome. Each cell's results are kept in --out, so an interrupted study goes on where it stopped.
+its chromosome. Each batch's results are kept in --out, so an interrupted study goes on where it stopped.
 """
 
 import argparse
@@ -33,6 +33,17 @@ SIMULATED = {
 KINDS = ("normal", "skewed", "binary", "shuffled")
 PEERS = Path(__file__).parent / "peers"
 CURVE_LEVELS = (0.005, 0.015, 0.03, 0.04, 0.05, 0.06, 0.075, 0.1, 0.15, 0.25)
+METHODS = (
+    "ILSBL",
+    "EMBBI",
+    "FASTmrEMMA",
+    "scan",
+    "FarmCPU",
+    "BLINK",
+    "SuSiE",
+    "ILSBL, published rule",
+    "EMBBI, published rule",
+)
 BATCH = 40
 
 
@@ -156,12 +167,26 @@ def describe(rows: pd.DataFrame, null: bool) -> str:
     return f"{true / n_traits:.2f}, {rate(false, len(found), 0.1)}"
 
 
-def curve(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The false share and the true loci per trait, as a threshold on the score is lowered."""
+def threshold_curve(rows: pd.DataFrame) -> np.ndarray:
+    """The false share and the true loci per trait, as two rows, while a threshold on the score is lowered."""
     found = rows.dropna(subset="score").sort_values("score", ascending=False)
     false = (found.tagged < 0).to_numpy()
     true = ~false & ~found.duplicated(["trait", "tagged"]).to_numpy()
-    return false.cumsum() / np.arange(1, len(found) + 1), true.cumsum() / rows.trait.nunique()
+    return np.array([false.cumsum() / np.arange(1, len(found) + 1), true.cumsum() / rows.trait.nunique()])
+
+
+def refit_point(rows: pd.DataFrame) -> tuple[float, float]:
+    true, false = count(rows[rows.reported])
+    return false / max(rows.reported.sum(), 1), true / rows.trait.nunique()
+
+
+def curves(methods: dict[str, pd.DataFrame]) -> dict[str, np.ndarray]:
+    """ILSBL is fitted again at each level, since its p-values depend on which loci the level lets in."""
+    found = {"ILSBL": np.transpose([refit_point(methods[f"ILSBL at {fdr}"]) for fdr in CURVE_LEVELS])}
+    for name in ("scan curve", "FarmCPU", "BLINK", "SuSiE"):
+        if name in methods:
+            found[name.removesuffix(" curve")] = threshold_curve(methods[name])
+    return found
 
 
 def print_table(title: str, cells: dict[tuple[str, str], dict[str, str]]) -> None:
@@ -177,18 +202,14 @@ def main(options: argparse.Namespace) -> None:
         for null, kind in product((False, True), options.kinds):
             if kind == "shuffled" and not (null and panel in REAL):
                 continue
-            sides = [False, True] if options.python and kind == "normal" else [False]
-            rows = pd.concat(run_cell(options, panel, kind, null, peers) for peers in sides)
-            for method, own in rows.groupby("method", sort=False):
-                name = method.removesuffix(" curve")
-                cells = (nulls if null else loci).setdefault((panel, name), {})
-                if name == method:
-                    cells[kind] = describe(own, null)
-                if not null and (name != method or method in ("FarmCPU", "BLINK", "SuSiE")):
-                    share, true = curve(own)
-                    cells["true loci at 10% false"] = f"{true[share <= 0.1].max(initial=0):.2f}"
+            methods = dict(iter(run_cell(options, panel, kind, null).groupby("method")))
+            for name in (name for name in METHODS if name in methods):
+                (nulls if null else loci).setdefault((panel, name), {})[kind] = describe(methods[name], null)
+            if kind == "normal" and not null:
+                for name, (share, true) in curves(methods).items():
+                    loci[panel, name]["normal, at 10% false"] = f"{true[share <= 0.1].max(initial=0):.2f}"
                     ax.plot(np.minimum.accumulate(share[::-1])[::-1], true, label=name)
-        ax.set(title=panel, xlim=(0, 0.5), xlabel="False share of the loci", ylabel="True loci per trait")
+        ax.set(title=panel, xlim=(0, 0.3), ylim=0, xlabel="False share of the loci", ylabel="True loci per trait")
     print_table("Null traits with a locus", nulls)
     print_table("True loci per trait, and the false share", loci)
     figure.axes[0].legend(frameon=False)
@@ -201,11 +222,11 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path, default=Path("build/study"))
     parser.add_argument("--panels", nargs="+", default=[*REAL, *SIMULATED])
     parser.add_argument("--kinds", nargs="+", default=KINDS)
-    parser.add_argument("--traits", type=int, default=400, help="normal traits per cell, for ILSBL and the scan")
-    parser.add_argument("--non-normal-traits", type=int, default=200)
-    parser.add_argument("--other-traits", type=int, default=100, help="for EMBBI and FASTmrEMMA")
-    parser.add_argument("--peer-traits", type=int, default=40, help="for the peers, the published rules and the curves")
-    parser.add_argument("--susie-traits", type=int, default=10)
+    parser.add_argument("--traits", type=int, default=400, help="traits per cell, for ILSBL and the scan")
+    parser.add_argument("--other-traits", type=int, default=80, help="for EMBBI, FASTmrEMMA and the published rules")
+    parser.add_argument("--curve-traits", type=int, default=200, help="for the curves, FarmCPU's and BLINK's too")
+    parser.add_argument("--peer-traits", type=int, default=40, help="for FarmCPU and BLINK in the other cells")
+    parser.add_argument("--susie-traits", type=int, default=20)
     parser.add_argument("--python", help="a Python with PANICLE, for FarmCPU and BLINK")
     parser.add_argument("--rscript", help="an Rscript with susieR")
     parser.add_argument("--seed", type=int, default=2027)
