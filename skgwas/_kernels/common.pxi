@@ -4,8 +4,9 @@
 # first. The codes 0, 1, 2, 3 mean two copies, missing, one copy and none. Bits past the last sample
 # may hold anything. `columns` lists the markers to work on, and outputs follow its order.
 
-from libc.math cimport INFINITY, erfc, exp, fabs, log, sqrt
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
+cimport cython
+from libc.math cimport INFINITY, NAN, erfc, exp, fabs, log, sqrt
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from math import prod

@@ -37,3 +37,38 @@ def shifted_moments(const real[:, ::1] values, index first, index last, bint by_
                     count, total, squares = count + 1, total + value, squares + value * value
             out[1, j], out[2, j], out[3, j] = count, total, squares
     return np.asarray(out)
+
+
+ctypedef fused stored:
+    float
+    double
+    int16_t
+
+
+def centre_dense(const stored[:, :] values, const index[::1] columns, const double[::1] centres, double divisor,
+                 double[:, ::1] out):
+    """Write the markers `columns` of samples-by-markers `values` as rows: over `divisor`, less their centres.
+
+    A missing call, which is NaN or the least 16-bit integer, becomes 0.
+    """
+    cdef index n_samples = values.shape[0], step = values.strides[0] // <index>sizeof(stored), i, j, tile
+    # Where samples are rows, a few at a time keep their cache lines for the next markers.
+    cdef index height = n_samples if step == 1 else 16, first, size
+    cdef const stored* source
+    cdef double* target
+    cdef double centre
+    with nogil:
+        for tile in range((n_samples + height - 1) // height):
+            first = tile * height
+            size = min(height, n_samples - first)
+            for j in range(columns.shape[0]):
+                source, target, centre = &values[first, columns[j]], &out[j, first], centres[j]
+                if stored is int16_t:
+                    for i in range(size):
+                        target[i] = (source[i * step] / divisor - centre) * (source[i * step] != -32768)
+                elif step == 1:
+                    for i in range(size):
+                        target[i] = source[i] - centre if source[i] == source[i] else 0
+                else:
+                    for i in range(size):
+                        target[i] = source[i * step] - centre if source[i * step] == source[i * step] else 0

@@ -1,6 +1,5 @@
 # Arithmetic that the region kernels share: small symmetric systems, and an exp and a log that vectorise.
 
-cimport cython
 
 
 cdef inline double inline_exp(double x) noexcept nogil:

@@ -8,7 +8,7 @@ cdef class PLSSolver:
     cdef LogisticSolver logistic
     cdef const double[:, ::1] markers
     cdef double[:, ::1] standard, loadings, rotations
-    cdef double[::1] means, inverse_scales, slopes
+    cdef double[::1] means, inverse_scales, slopes, overlaps
     cdef index n_fixed, n_markers, n_rows
 
     def __init__(self, markers, fixed, rotations):
@@ -17,6 +17,7 @@ cdef class PLSSolver:
         self.n_markers, self.n_rows = markers.shape
         self.standard, self.loadings = np.zeros(markers.shape), np.zeros(rotations.shape)
         self.means, self.inverse_scales, self.slopes = np.zeros((3, self.n_markers))
+        self.overlaps = np.zeros(2 * (self.n_fixed + len(rotations)))
 
     cdef double weighted_square(self, const double* row) noexcept nogil:
         """Leaves the row times the totals in the logistic solver's `weighted`."""
@@ -38,21 +39,50 @@ cdef class PLSSolver:
             for i in range(self.n_rows):
                 self.standard[j, i] = (self.markers[j, i] - mean) * scale
 
+    cdef void score_markers(self, index size) noexcept nogil:
+        """Write each marker's score statistic, given the last fit, to `slopes`: a fraction of a refit's work."""
+        cdef double* overlaps = &self.overlaps[0]
+        cdef double* weighted = &self.logistic.weighted[0]
+        cdef const double* weights = &self.logistic.weights[0]
+        cdef const double* row
+        cdef double score, variance
+        cdef index i, j, term
+        self.logistic.differentiate(size)
+        factor_symmetric(&self.logistic.hessian[0], size, &self.logistic.inverse_pivots[0])
+        for j in range(self.n_markers):
+            row = &self.standard[j, 0]
+            for i in range(self.n_rows):
+                weighted[i] = weights[i] * row[i]
+            for term in range(size):
+                overlaps[term] = overlaps[size + term] = dot(weighted, &self.logistic.design[term, 0], self.n_rows)
+            solve_factored(&self.logistic.hessian[0], size, &self.logistic.inverse_pivots[0], overlaps)
+            score = dot(row, &self.logistic.residuals[0], self.n_rows)
+            variance = dot(weighted, row, self.n_rows) - dot(overlaps, overlaps + size, size)
+            self.slopes[j] = score * score / variance if variance > 0 else INFINITY
+
+    cdef double slope_of(self, index marker, index last) noexcept nogil:
+        if self.inverse_scales[marker] == 0:
+            return 0
+        memcpy(&self.logistic.design[last, 0], &self.standard[marker, 0], self.n_rows * sizeof(double))
+        self.logistic.fit(last + 1)
+        return self.logistic.coef[last] if self.logistic.inverse_pivots[last] > 0 else 0
+
     cdef bint choose_weights(self, index component, double critical) noexcept nogil:
         cdef index j, last = self.n_fixed + component
         cdef double* weights = &self.rotations[component, 0]
         cdef double slope, length
+        # Wald's statistic is seldom above the score test's, let alone twice it. A penalised fit has no such bound.
+        cdef bint screened = critical > 0 and dot(&self.logistic.ridge[0], &self.logistic.ridge[0], last) == 0
+        if screened:
+            self.score_markers(last)
         self.logistic.start[last] = 0
         for j in range(self.n_markers):
-            slope = 0
-            if self.inverse_scales[j] > 0:
-                memcpy(&self.logistic.design[last, 0], &self.standard[j, 0], self.n_rows * sizeof(double))
-                self.logistic.fit(last + 1)
-                slope = self.logistic.coef[last] if self.logistic.inverse_pivots[last] > 0 else 0
+            slope = NAN if screened and 2 * self.slopes[j] < critical else self.slope_of(j, last)
             self.slopes[j] = slope
             weights[j] = slope if slope * slope >= critical * self.logistic.inverse_pivots[last] else 0
         if component == 0 and dot(weights, weights, self.n_markers) == 0:
-            memcpy(weights, &self.slopes[0], self.n_markers * sizeof(double))
+            for j in range(self.n_markers):
+                weights[j] = self.slopes[j] if self.slopes[j] == self.slopes[j] else self.slope_of(j, last)
         length = sqrt(dot(weights, weights, self.n_markers))
         if length < 1e-12:
             return False

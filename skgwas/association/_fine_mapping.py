@@ -25,11 +25,11 @@ _SUMMARY = {
 }
 
 
-def neighbours(markers: pd.DataFrame, column: int, radius: int = _RADIUS) -> np.ndarray:
+def neighbours(X: Genotypes, column: int, radius: int = _RADIUS) -> np.ndarray:
     """The sorted column numbers of the markers within `radius` of one, or of the nearest if they are very many."""
-    positions, chromosomes = markers["position"].to_numpy(), markers["chromosome"].array
+    chromosomes, positions = X.places
     near = np.flatnonzero((positions >= positions[column] - radius) & (positions <= positions[column] + radius))
-    near = near[np.asarray(chromosomes[near] == chromosomes[column])]
+    near = near[chromosomes[near] == chromosomes[column]]
     if len(near) > _MOST_NEIGHBOURS:
         order = np.lexsort((np.abs(near - column), np.abs(positions[near] - positions[column])))
         near = np.sort(near[order[:_MOST_NEIGHBOURS]])
@@ -89,20 +89,14 @@ def describe_loci(X: Genotypes, y: Any, loci: pd.DataFrame) -> tuple[pd.DataFram
     """
     columns, design, y = loci.index.to_numpy(np.intp), design_of(X), np.asarray(y, dtype=np.float64)
     whitening, raw_squares = design.whitening, X.matrix.statistics.sum_of_squares
-    markers = X.marker_rows(np.arange(X.shape[1] if len(columns) else 0), ["chromosome", "position"])
-    positions = markers["position"].to_numpy()
-
-    def names(at: np.ndarray) -> Any:
-        return X.marker_rows(at, ["marker"])["marker"].array
-
-    summaries, members = [], [np.zeros((4, 0))]
+    summaries, members, proxies = [], [np.zeros((4, 0))], [columns[:0]]
     if len(columns):
         centred = X.matrix.centred(columns)
         reduced = whitening.reduce(whitening.rotate(np.vstack([centred, y - y[0]])))
         gram, duals = reduced @ reduced.T, whitening.rotate_back(reduced * whitening.scales)
 
     for number, column in enumerate(columns):
-        near = neighbours(markers, column)
+        near = neighbours(X, column)
         near = near[design.sum_of_squares[near] > 0]
         products = X.matrix.take(columns=near).transposed_dot(np.vstack([centred[number], duals]).T)
         r2 = np.minimum(np.square(products[:, 0]) / (raw_squares[near] * raw_squares[column]), 1)
@@ -118,19 +112,20 @@ def describe_loci(X: Genotypes, y: Any, loci: pd.DataFrame) -> tuple[pd.DataFram
         )
         linked = np.flatnonzero((r2 >= _PROXY_R2) & (near != column))
         linked = linked[np.argsort(-r2[linked].round(9), kind="stable")]
-        span = positions[near[[own, *credible, *linked]]]
-        listed = [",".join(names(near[at])) or None for at in (linked[r2[linked] >= _PERFECT_R2], linked)]
-        summaries.append((span.min(), span.max(), len(credible), probabilities[own], len(linked), *listed))
+        span = X.places[1][near[[own, *credible, *linked]]]
+        proxies += [near[linked[r2[linked] >= _PERFECT_R2]], near[linked]]
+        summaries.append((span.min(), span.max(), len(credible), probabilities[own], len(linked)))
 
-    fields = zip(*summaries, strict=True) if summaries else [()] * len(_SUMMARY)
-    summary = {name: pd.array(list(v), dtype=kind) for (name, kind), v in zip(_SUMMARY.items(), fields, strict=True)}
     leads, members_at, r2, probabilities = np.hstack(members)
-    at = members_at.astype(np.intp)
+    leads, at = leads.astype(np.intp), members_at.astype(np.intp)
+    markers = X.marker_rows(np.concatenate([at, leads, *proxies]))
+    names = np.split(markers["marker"].to_numpy(object), np.cumsum([len(part) for part in (at, leads, *proxies)]))
+    listed = [",".join(part) or None for part in names[3:-1]]
+    fields = [*(zip(*summaries, strict=True) if summaries else [()] * 5), listed[::2], listed[1::2]]
+    summary = {name: pd.array(list(v), dtype=kind) for (name, kind), v in zip(_SUMMARY.items(), fields, strict=True)}
     credible_sets = {
-        "locus": names(leads.astype(np.intp)),
-        "marker": names(at),
-        "chromosome": markers["chromosome"].array[at],
-        "position": positions[at],
+        "locus": pd.array(names[1], dtype="str"),
+        **{name: markers[name].array[: len(at)] for name in ("marker", "chromosome", "position")},
         "r2": r2,
         "probability": probabilities,
     }

@@ -46,7 +46,7 @@ def logistic_scan(
     X, (cases, case) = as_genotypes(X), encode_cases(y, case)
     if len(cases) != len(X):
         raise ValueError(f"There are {len(X):,} samples, but {len(cases):,} values of the trait.")
-    null = LogisticNull.fit(cases, Background.fit(X, None, kinship if n_pcs else None, n_pcs), polygenic=False)
+    null = LogisticNull.fit(cases, Background.fit(X, None, kinship, n_pcs, polygenic=False))
     matrix, steps, statistics = X.matrix, _score_steps(X.matrix), X.matrix.statistics
     fits, log_p = np.zeros((X.shape[1], 3)), np.full(X.shape[1], np.nan)
     varying = np.flatnonzero(statistics.sum_of_squares)

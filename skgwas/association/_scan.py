@@ -1,14 +1,16 @@
 """One test per marker, as a selector."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
 from skgwas.association._logistic_scan import logistic_scan
-from skgwas.association._tables import scan_table
+from skgwas.association._tables import deferred_scan_table
 from skgwas.genotypes import Genotypes
 from skgwas.mixed_model import (
     Background,
@@ -60,9 +62,9 @@ class MarkerScan(Screen):
         The cases' label, which is also the column `case` of `results_`. None for other traits.
     """
 
-    results_: pd.DataFrame
     heritability_: float
     case_: Any
+    _build: Callable[[], pd.DataFrame]
 
     def __init__(
         self,
@@ -88,8 +90,7 @@ class MarkerScan(Screen):
             return attach_background(X, y, self.kinship, self.n_pcs)
         if not self.n_pcs:
             return X
-        background = Background.fit(X, None, self.kinship, self.n_pcs)
-        return X.with_background(replace(background, kinship=None))
+        return X.with_background(Background.fit(X, None, self.kinship, self.n_pcs, polygenic=False))
 
     def _select(self, X: Genotypes, y: np.ndarray) -> np.ndarray:
         if not isinstance(self.alpha, Real) or not 0 < float(self.alpha) <= 1:
@@ -102,13 +103,25 @@ class MarkerScan(Screen):
             raise ValueError("leave_chromosome_out needs model='mixed', and a kinship that it estimates itself.")
         X.require_unscreened(self)
         values, self.case_ = encode_trait(y, self.case)
+        self._built: list[pd.DataFrame] = []
         if self.model == "logistic":
-            self.results_, self.heritability_ = logistic_scan(X, y, self.case, self.n_pcs, self.kinship), np.nan
+            table, self.heritability_ = logistic_scan(X, y, self.case, self.n_pcs, self.kinship), np.nan
+            self._build, log_p = partial(pd.DataFrame, table), -np.log(10) * table["neg_log_10_p_value"].to_numpy()
         else:
-            self._scan_linear(X, values)
-        significance = self.results_["neg_log_10_p_value"]
-        self.threshold_ = self.alpha / max(significance.count(), 1)
-        return np.flatnonzero(significance >= -np.log10(self.threshold_))
+            design = design_of(self._under_model(X, values))
+            tests = self._scan_each_chromosome(X, values) if self.leave_chromosome_out else scan_design(design, values)
+            self._build, log_p = deferred_scan_table(X, tests), tests.log_p
+            self.heritability_ = design.background.heritability
+        self.threshold_ = self.alpha / max(int(np.sum(~np.isnan(log_p))), 1)
+        return np.flatnonzero(log_p <= np.log(self.threshold_))
+
+    @property
+    def results_(self) -> pd.DataFrame:
+        # Built when first asked for, since a selector in a search is never asked.
+        check_is_fitted(self)
+        if not self._built:
+            self._built.append(self._build() if self.case_ is None else self._build().assign(case=self.case_))
+        return self._built[0]
 
     def _scan_each_chromosome(self, X: Genotypes, y: np.ndarray) -> MarkerTests:
         codes, names = pd.factorize(X.markers["chromosome"])
@@ -119,10 +132,3 @@ class MarkerScan(Screen):
             background = design_of(self._under_model(X[:, codes != code], y)).background
             parts.append(scan_design(Design(X[:, codes == code].matrix, background), y))
         return MarkerTests.concatenate(parts)[np.argsort(np.argsort(codes, kind="stable"))]
-
-    def _scan_linear(self, X: Genotypes, y: np.ndarray) -> None:
-        design = design_of(self._under_model(X, y))
-        tests = self._scan_each_chromosome(X, y) if self.leave_chromosome_out else scan_design(design, y)
-        self.results_, self.heritability_ = scan_table(X, tests), design.background.heritability
-        if self.case_ is not None:
-            self.results_["case"] = self.case_

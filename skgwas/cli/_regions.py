@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
@@ -92,7 +93,7 @@ def _describe_region(scan: RegionScan, job: TraitJob, number: int, rank: int, he
     X, y = scan.region_data(job.panel.X, job.y.to_numpy(), number)
     model, row = clone(scan.estimator_), scan.results_.loc[number]
     if isinstance(model, FunctionalSCADRegressor):
-        effects = marker_table(X).assign(beta=model.fit(X, y).coef_)
+        effects = marker_table(X, np.arange(X.shape[1])).assign(beta=model.fit(X, y).coef_)
         draw = partial(plot.effect_curve, model) if job.plots else None
     else:
         effects = model.bootstrap(X, y, _N_RESAMPLES).assign(case=scan.case_)

@@ -3,7 +3,6 @@
 from numbers import Integral, Real
 
 import numpy as np
-import pandas as pd
 
 from skgwas._kernels import kernels, run_parallel
 from skgwas.feature_selection._quality import require_between
@@ -43,7 +42,7 @@ def unlinked_markers(
         raise ValueError(f"window must be 2 markers or more, and step from 1 to window, not {window!r} and {step!r}.")
     if window_kb is not None and not (isinstance(window_kb, Real) and window_kb > 0):
         raise ValueError(f"window_kb must be a positive number, not {window_kb!r}.")
-    matrix, positions = X.matrix, X.markers["position"].to_numpy()
+    matrix, (chromosomes, positions) = X.matrix, X.places
     frequency = matrix.allele_frequency()
     rarity = np.nan_to_num(np.minimum(frequency, 1 - frequency))
     keep = matrix.statistics.sum_of_squares > 0
@@ -64,7 +63,6 @@ def unlinked_markers(
             first = last
         keep[columns] = kept
 
-    chromosomes = pd.factorize(X.markers["chromosome"])[0]
     order = np.lexsort([positions, chromosomes])
     groups = np.split(order, np.flatnonzero(np.diff(chromosomes[order])) + 1)
     run_parallel(prune, [columns for columns in groups if len(columns) > 1])

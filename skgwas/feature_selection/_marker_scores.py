@@ -4,10 +4,9 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 from scipy import special
 
-from skgwas._kernels import kernels, run_parallel
+from skgwas._kernels import interruptible, kernels, run_parallel
 from skgwas.genotypes import MarkerMatrix, PackedMatrix
 from skgwas.mixed_model import Design, require_memory_for_kinship
 
@@ -18,7 +17,7 @@ _JITTER = 1e-10
 def _solve_shifted(gram: np.ndarray, shift: float, target: np.ndarray) -> np.ndarray:
     # Centring leaves the matrix singular, so a shift below its rounding errors would not make it definite.
     gram[np.diag_indices_from(gram)] += max(shift, 1e-13 * gram.trace())
-    return scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False), target)
+    return interruptible(lambda: np.linalg.solve(gram, target), len(gram) ** 3)
 
 
 def ridge_effects(design: Design, y: np.ndarray, alpha: float) -> np.ndarray:

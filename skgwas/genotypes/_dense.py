@@ -37,19 +37,15 @@ class DenseMatrix(MarkerMatrix):
     @cached_property
     def statistics(self) -> ColumnStatistics:
         array, by_sample = self._array, self._array.flags.c_contiguous
-        if (
-            self._columns is not None
-            or array.dtype not in (np.float32, np.float64)
-            or not array.flags.forc
-            or not array.size
-        ):
+        mostly_used = array.size and array.shape[1] <= 3 * self.shape[1]
+        if not (mostly_used and array.dtype in (np.float32, np.float64) and array.flags.forc):
             return super().statistics
         rows, cuts = (
             array if by_sample else array.T,
             blocks(self.shape[1], 256 if array.size > 2**21 else self.shape[1]),
         )
         parts = run_parallel(lambda cut: kernels.shifted_moments(rows, cut.start, cut.stop, by_sample), cuts)
-        shift, n_called, total, squares = np.hstack(parts)
+        shift, n_called, total, squares = np.hstack(parts)[:, ... if self._columns is None else self._columns]
         offset = total / np.maximum(n_called, 1)
         return ColumnStatistics(shift + offset, np.maximum(squares - offset * total, 0), n_called.astype(np.int64))
 
@@ -58,6 +54,13 @@ class DenseMatrix(MarkerMatrix):
 
     def values(self, columns: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(self._array.T[self._stored(columns)], dtype=np.float64)
+
+    def centred(self, columns: np.ndarray, centres: np.ndarray | None = None) -> np.ndarray:
+        if self._array.dtype not in (np.float32, np.float64) or not self._array.flags.aligned or not self.shape[0]:
+            return super().centred(columns, centres)
+        out, stored = np.empty((len(columns), self.shape[0])), np.ascontiguousarray(self._stored(columns), np.intp)
+        kernels.centre_dense(self._array, stored, self._centres(centres)[columns], 1, out)
+        return out
 
     def _view(self, rows: np.ndarray | None, columns: np.ndarray | None) -> Self:
         array, stored = self._array, self._columns if columns is None else self._stored(columns)
@@ -69,15 +72,19 @@ class DenseMatrix(MarkerMatrix):
 
     def transposed_dot(self, vectors: np.ndarray, centres: np.ndarray | None = None) -> np.ndarray:
         statistics, centres = self.statistics, self._centres(centres)
-        complete = self._columns is None and (statistics.n_called == self.shape[0]).all()
+        # The stored array serves as it is, unless most of it has been left out.
+        direct = self._array.dtype == np.float64 and self._array.shape[1] <= 3 * self.shape[1]
         # Centring after the product saves a copy, but loses digits if a mean dwarfs the spread.
-        spread = statistics.sum_of_squares
-        if not complete or self._array.dtype != np.float64 or ((centres**2 > 1e6 * spread) & (spread > 0)).any():
+        spread, complete = statistics.sum_of_squares, (statistics.n_called == self.shape[0]).all()
+        if not (direct and complete) or ((centres**2 > 1e6 * spread) & (spread > 0)).any():
             return super().transposed_dot(vectors, centres)
-        return (vectors.T @ self._array).T - np.multiply.outer(centres, vectors.sum(axis=0))
+        products = (vectors.T @ self._array).T
+        products = products if self._columns is None else products[self._columns]
+        return products - np.multiply.outer(centres, vectors.sum(axis=0))
 
     def homozygosity(self) -> "DenseMatrix":
         if self.dosage_range is None:
             raise ValueError("Identity by state needs dosages between 0 and 2. Use kinship='vanraden'.")
         array = self._array if self._columns is None else self._array[:, self._columns]
-        return DenseMatrix(np.abs(array - sum(self.dosage_range) / 2))
+        distances = array - sum(self.dosage_range) / 2
+        return DenseMatrix(np.abs(distances, out=distances))

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from skgwas._kernels import run_parallel
+from skgwas._kernels import kernels, run_parallel
 from skgwas.genotypes._matrix import MarkerMatrix
 from skgwas.genotypes._packed import PackedMatrix, pack
 
@@ -36,6 +36,11 @@ class DosageMatrix(MarkerMatrix):
         values = codes / self.scale
         values[codes == NO_DOSAGE] = np.nan
         return values
+
+    def centred(self, columns: np.ndarray, centres: np.ndarray | None = None) -> np.ndarray:
+        out = np.empty((len(columns), self.shape[0]))
+        kernels.centre_dense(self.codes.T, self.columns[columns], self._centres(centres)[columns], self.scale, out)
+        return out
 
     def _view(self, rows: np.ndarray | None, columns: np.ndarray | None) -> Self:
         stored = self.columns if columns is None else self.columns[columns]

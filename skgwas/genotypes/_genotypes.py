@@ -1,7 +1,8 @@
 """The labelled genotype matrix that users hold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from typing import Any, Self
 
@@ -11,9 +12,9 @@ import pandas as pd
 from skgwas._kernels import run_parallel
 from skgwas.genotypes._labels import rows_by_id
 from skgwas.genotypes._matrix import MarkerMatrix
-from skgwas.genotypes._source import Source, complete_marker_table, make_source
+from skgwas.genotypes._source import Source, default_marker_table, make_source
 
-_CACHES = ("matrix", "markers", "samples", "cache")
+_CACHES = ("matrix", "markers", "places", "samples", "cache")
 _NOT_AN_ARRAY = (
     "These genotypes carry KinshipWhitener's background, which this step cannot use. Wrap an outside linear "
     "model as MixedModelRegressor(Lasso()), put a screen such as LassoScreen before any other learner, "
@@ -133,13 +134,26 @@ class Genotypes:
             return self._source.markers
         return self.marker_rows(np.arange(self.shape[1])).reset_index(drop=True)
 
+    def deferred_markers(self) -> Callable[[], pd.DataFrame]:
+        """What returns `markers` later, and holds no genotypes."""
+        if self.has_marker_names:
+            return partial(pd.DataFrame, self.markers)
+        return partial(default_marker_table, self.places[1], pd.RangeIndex(self.shape[1]))
+
+    @cached_property
+    def places(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each marker's chromosome, numbered in order of appearance, and its position."""
+        if self._source.markers is None:
+            numbers = np.arange(self.shape[1]) if self._columns is None else self._columns
+            return np.zeros_like(numbers), numbers
+        return pd.factorize(self.markers["chromosome"])[0], self.markers["position"].to_numpy()
+
     def marker_rows(self, columns: np.ndarray, fields: Any = slice(None)) -> pd.DataFrame:
         """`markers.loc[columns, fields]`, without building the rest."""
-        stored, table = _compose(self._columns, columns), self._source.markers
-        table = (
-            complete_marker_table(pd.DataFrame(index=stored)) if table is None else table.loc[:, fields].take(stored)
-        )
-        return table.loc[:, fields].set_axis(columns)
+        stored, table = columns if self._columns is None else self._columns[columns], self._source.markers
+        if table is None:
+            return default_marker_table(stored, columns).loc[:, fields]
+        return table.loc[:, fields].take(stored).set_axis(columns)
 
     @cached_property
     def matrix(self) -> MarkerMatrix:

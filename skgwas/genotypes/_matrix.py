@@ -150,15 +150,18 @@ class MarkerMatrix(ABC):
 
     def transformed_norms(self, lower: np.ndarray) -> np.ndarray:
         """The squared length of each row of Z.T @ lower, to single precision, for a triangular `lower`."""
-        centres = self.statistics.mean
+        lengths, lower = np.sqrt(self.statistics.sum_of_squares), lower.astype(np.float32, copy=False)
 
         def norms(columns: np.ndarray) -> np.ndarray:
-            markers = self.centred(columns, centres)
+            # Markers of unit length stay within single precision's range, whatever their units.
+            scales = 1 / np.where(lengths[columns] > 0, lengths[columns], np.inf)
+            markers = np.empty((len(columns), len(lower)), dtype=np.float32)
+            np.multiply(self.centred(columns), scales[:, None], out=markers)
             strips = blocks(len(lower), max(len(lower) // 8, 256))
             products = (markers[:, strip.start :] @ lower[strip.start :, strip] for strip in strips)
             return np.sum([np.einsum("ij,ij->i", product, product) for product in products], axis=0)
 
-        return np.concatenate(run_parallel(norms, self.column_blocks()))
+        return np.concatenate(run_parallel(norms, self.column_blocks())) * self.statistics.sum_of_squares
 
     def gram(self, scales: np.ndarray | None = None) -> np.ndarray:
         """Z @ Z.T, after multiplying each marker by its entry in `scales`."""

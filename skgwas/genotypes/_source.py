@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from skgwas.genotypes._dense import DenseMatrix
 from skgwas.genotypes._matrix import MarkerMatrix
@@ -72,12 +74,17 @@ def _marker_table(markers: Any) -> pd.DataFrame:
     return complete_marker_table(table.reset_index(drop=True))
 
 
+def default_marker_table(numbers: np.ndarray, index: Any) -> pd.DataFrame:
+    """The standard columns for markers without labels, whose `numbers` stand in for names and positions."""
+    chromosomes = pd.array(pa.repeat("0", len(numbers)), dtype="str")
+    unknown = pd.array(pa.nulls(len(numbers), pa.string()), dtype="str")
+    names = pd.array(pc.binary_join_element_wise("x", pa.array(numbers).cast(pa.string()), ""), dtype="str")
+    return pd.DataFrame(dict(zip(MARKER_COLUMNS, (names, chromosomes, numbers, unknown, unknown), strict=True)), index)
+
+
 def complete_marker_table(table: pd.DataFrame) -> pd.DataFrame:
-    """Add any of the standard columns that `table` lacks. Its index stands in for names and positions."""
-    unknown = pd.Series(index=table.index, dtype="str")
-    defaults = {"chromosome": "0", "position": table.index, "effect_allele": unknown, "other_allele": unknown}
-    table = table.assign(**{name: value for name, value in defaults.items() if name not in table})
-    if "marker" not in table:
-        table = table.assign(marker="x" + table.index.astype(str))
+    """Add any of the standard columns that `table` lacks."""
+    if lacking := [name for name in MARKER_COLUMNS if name not in table]:
+        table = table.assign(**default_marker_table(table.index.to_numpy(), table.index)[lacking])
     table = table.astype({name: "str" for name in MARKER_COLUMNS if name != "position"})
     return table[MARKER_COLUMNS + [name for name in table if name not in MARKER_COLUMNS]]

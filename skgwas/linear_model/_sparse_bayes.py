@@ -8,6 +8,7 @@ from skgwas.linear_model._sweeper import Sweeper
 from skgwas.mixed_model import Design, Estimate
 
 DEFAULT_TAU = -1.0
+_MANY_MARKERS = 4096
 
 
 def estimate_sparse_bayes(
@@ -17,12 +18,21 @@ def estimate_sparse_bayes(
     if not isinstance(tau, Real) or not -2 <= float(tau) <= 0:
         raise ValueError(f"tau must lie between -2 and 0, not {tau!r}.")
     sweeper, residual_variance, n_iter = Sweeper(design, y), 1.0, 0
+
+    def sweep(only_active: bool) -> bool:
+        nonlocal residual_variance
+        change = sweeper.sweep("sparse_bayes", residual_variance, tau, only_active=only_active)
+        residual_variance = sweeper.residual_sum_of_squares() / max(design.dof - sweeper.shares.sum(), 1)
+        return change <= tol
+
     while n_iter < max_iter:
         n_iter += 1
-        change = sweeper.sweep("sparse_bayes", residual_variance, tau)
-        residual_variance = sweeper.residual_sum_of_squares() / max(design.dof - sweeper.shares.sum(), 1)
-        if change <= tol:
+        if sweep(only_active=False):
             break
+        # A pass over a whole genome costs as much as hundreds over the few markers with an effect.
+        for _ in range(max_iter if sweeper.n_markers > _MANY_MARKERS else 0):
+            if sweep(only_active=True):
+                break
     coef, kept = sweeper.coef(), sweeper.variances > 0
     wald = sweeper.spread(np.divide(sweeper.effects**2, sweeper.variances, out=np.zeros(len(kept)), where=kept))
     attributes = {

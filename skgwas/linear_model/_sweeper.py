@@ -51,11 +51,17 @@ class Sweeper:
             self._state = self._y - self._design.dot(self.spread(weights))
 
     def sweep(
-        self, rule: str, residual_variance: float, *prior: float, shuffle: np.random.Generator | None = None
+        self,
+        rule: str,
+        residual_variance: float,
+        *prior: float,
+        shuffle: np.random.Generator | None = None,
+        only_active: bool = False,
     ) -> float:
-        """Update every marker once, and return the largest change of an effect."""
+        """Update once every marker, or every one with an effect, and return the largest change of an effect."""
         before, parameters = self.effects.copy(), np.array(prior, dtype=float)
         order = np.arange(self.n_markers) if shuffle is None else shuffle.permutation(self.n_markers)
+        order = order[self.effects[order] != 0] if only_active else order
 
         def visit(rows: np.ndarray, positions: np.ndarray, markers: np.ndarray) -> None:
             problem = (rows, self._gram, self._state, positions, markers, self._scales, self.squares)
@@ -65,7 +71,7 @@ class Sweeper:
             visit(self._rows, order, order)
         else:
             streamed = _STREAMED_VALUES if self._design.whitening.only_centres else _CACHED_VALUES
-            for cut in blocks(self.n_markers, streamed // self.n_samples):
+            for cut in blocks(len(order), streamed // self.n_samples):
                 visit(self._design.rows(self.columns[order[cut]]), np.arange(cut.stop - cut.start), order[cut])
         return float(np.abs(self.effects - before).max(initial=0))
 

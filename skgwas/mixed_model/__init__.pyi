@@ -16,6 +16,7 @@ from ._design import Design as Design
 from ._design import Estimate as Estimate
 from ._design import design_of as design_of
 from ._eigen import eigh as eigh
+from ._eigen import leading_eigh as leading_eigh
 from ._kinship import kinship as kinship
 from ._kinship import repair_kinship as repair_kinship
 from ._line_means import line_means as line_means

@@ -33,8 +33,12 @@ class Background:
         y: np.ndarray | None = None,
         kinship: str | pd.DataFrame | None = None,
         n_pcs: int = 0,
+        polygenic: bool = True,
     ) -> Self:
-        """Without `kinship` only the covariates are fitted, and without `y` the ratio stays 0."""
+        """Without `kinship` only the covariates are fitted, and without `y` the ratio stays 0.
+
+        Without `polygenic` the kinship gives only the principal components, which is much quicker.
+        """
         n_samples = len(genome)
         if not isinstance(n_pcs, Integral) or n_pcs < 0:
             raise ValueError(f"n_pcs must be a whole number of 0 or more, not {n_pcs!r}.")
@@ -44,30 +48,37 @@ class Background:
             raise ValueError(
                 f"{n_samples} samples are too few for {len(fixed) - 1} covariates and {n_pcs} principal components."
             )
-        if kinship is None:
+        if kinship is None or not (polygenic or n_pcs):
             return cls(coder, None, np.zeros(0, dtype=np.intp), Whitening(None, fixed), None)
 
-        fitted = fit_kinship(genome, kinship)
+        fitted = fit_kinship(genome, kinship, None if polygenic else n_pcs)
         spectrum = fitted.spectrum
         components = np.flatnonzero(spectrum.values > 1e-9 * spectrum.values[-1])[::-1][:n_pcs]
-        rotated = np.vstack([fixed @ spectrum.vectors, components[:, None] == np.arange(n_samples)])
-        keep = independent_rows(rotated)
+        if polygenic:
+            rows = np.vstack([fixed @ spectrum.vectors, components[:, None] == np.arange(n_samples)])
+        else:
+            rows = np.vstack([fixed, spectrum.vectors[:, components].T])
+        keep = independent_rows(rows)
         keep[: len(fixed)] = True
         if (n_redundant := n_pcs - keep[len(fixed) :].sum()) > 0:
             warnings.warn(f"Dropped {n_redundant} principal components that add nothing to the model.", stacklevel=2)
-        whitening = Whitening(spectrum, rotated[keep])
+        whitening = Whitening(spectrum if polygenic else None, rows[keep])
         if y is not None:
             whitening = whitening.refitted(whitening.rotate(y - y[0]))
         return cls(coder, fitted, components[keep[len(fixed) :]], whitening, genome.matrix.signature)
 
     @property
+    def is_polygenic(self) -> bool:
+        return self.whitening.spectrum is not None
+
+    @property
     def heritability(self) -> float:
-        return np.nan if self.kinship is None else self.whitening.ratio / (1 + self.whitening.ratio)
+        return self.whitening.ratio / (1 + self.whitening.ratio) if self.is_polygenic else np.nan
 
     def heritability_interval(self, y: np.ndarray) -> tuple[float, float]:
         """The 95% profile-likelihood interval, for the trait that this background was fitted to."""
         rotated = self.whitening.rotate(y - y[0])
-        if self.kinship is None or self.whitening.explains(rotated):
+        if not self.is_polygenic or self.whitening.explains(rotated):
             return np.nan, np.nan
         return self.whitening.likelihood(rotated).heritability_interval(max(self.whitening.ratio, 1e-10))
 

@@ -62,7 +62,8 @@ class LinearFit:
     def contribution(self, centred_markers: np.ndarray) -> np.ndarray:
         """What an outside model predicts, less its intercept."""
         predictions = np.ravel(self.model.predict(np.vstack([centred_markers, np.zeros(len(self.columns))])))
-        return predictions[:-1] - predictions[-1]
+        changes = predictions[:-1] - predictions[-1]
+        return changes * (np.abs(changes) > 1e-14 * np.abs(predictions).max())  # rounding is no effect
 
     def revealed(self) -> Estimate:
         """The estimate, found if need be by predicting for one marker at a time."""

@@ -37,14 +37,14 @@ class LogisticNull:
     kinship: np.ndarray | None = None
 
     @classmethod
-    def fit(cls, cases: np.ndarray, background: Background, polygenic: bool = True) -> Self:
+    def fit(cls, cases: np.ndarray, background: Background) -> Self:
         """Fit the background's fixed effects and, by penalised quasi-likelihood, its kinship's variance."""
         null = cls._without_kinship(cases, fixed_effects(background))
         if len(null.fixed) > 1 and null.eta[cases == 1].min() > null.eta[cases == 0].max():
             raise ValueError("The covariates explain the trait completely. Is the trait itself among them?")
-        if background.kinship is None or not polygenic:
+        if (spectrum := background.whitening.spectrum) is None:
             return null
-        null = replace(null, variance=0.5, kinship=kinship_matrix(background.kinship.spectrum))
+        null = replace(null, variance=0.5, kinship=kinship_matrix(spectrum))
         return null._converged(trace_probes(len(cases)))
 
     @classmethod

@@ -8,7 +8,7 @@ import pandas as pd
 
 from skgwas._kernels import blocks
 from skgwas.genotypes import Genotypes, MarkerMatrix, positions_by_id
-from skgwas.mixed_model._eigen import eigh
+from skgwas.mixed_model._eigen import eigh, eigh_of_product, leading_eigh
 from skgwas.mixed_model._kinship import (
     REPAIR,
     ROUNDING,
@@ -181,26 +181,44 @@ Kinship = MarkerKinship | GaussianKinship | SuppliedKinship
 Score = MarkerScore | KernelScore | SampleScore
 
 
-def _fit_from_markers(matrix: MarkerMatrix, method: str) -> Kinship:
+def _fit_from_few_markers(matrix: MarkerMatrix, method: str, n_leading: int | None) -> MarkerKinship:
+    """The kinship's rank is then low, and it need not be formed."""
+    every, scales = np.arange(matrix.shape[1]), marker_scales(matrix, method)
+    rows = np.vstack([feature.centred(every) for feature in kinship_features(matrix, method)])
+    rows = rows if scales is None else rows * scales[:, None]
+    divisor = float(np.vdot(rows, rows)) / matrix.shape[0]
+    values, vectors = eigh_of_product(rows, n_leading)
+    return MarkerKinship(method, divisor, Spectrum(values / divisor, vectors))
+
+
+def _fit_from_markers(matrix: MarkerMatrix, method: str, n_leading: int | None) -> Kinship:
+    few = (2 if method == "ibs" else 1) * matrix.shape[1] <= matrix.shape[0] / (1 if n_leading else 3)
+    if few and method != "gaussian" and matrix.statistics.sum_of_squares.any():
+        return _fit_from_few_markers(matrix, method, n_leading)
     values, divisor = cross_product(matrix, method)
     if method != "gaussian":
-        return MarkerKinship(method, divisor, _decompose(values))
+        spectrum = Spectrum(*leading_eigh(values, n_leading)) if n_leading else _decompose(values)
+        return MarkerKinship(method, divisor, spectrum)
     squares = values.diagonal().copy()
     values = gaussian(values, squares, squares)
     kernel = GaussianKernel(matrix, divisor, squares, values.mean(axis=0), _centre_and_scale(values))
     return GaussianKinship(kernel, _decompose(values))
 
 
-def fit_kinship(genome: Genotypes, choice: str | pd.DataFrame) -> Kinship:
-    """Decompose the kinship of `genome`'s samples. Traits that share a matrix share the work."""
+def fit_kinship(genome: Genotypes, choice: str | pd.DataFrame, n_leading: int | None = None) -> Kinship:
+    """Decompose the kinship of `genome`'s samples. Traits that share a matrix share the work.
+
+    With `n_leading`, the spectrum may hold only that many of the largest eigenvalues.
+    """
     if not isinstance(choice, str):
         return _fit_supplied(as_square(choice), genome)
-    matrix, key = genome.matrix, ("kinship", choice)
+    matrix, key = genome.matrix, ("kinship", choice, n_leading)
     if key not in matrix.cache:
-        require_memory_for_kinship(len(genome))
-        fit = partial(_fit_from_markers, matrix, choice)
+        if n_leading is None:
+            require_memory_for_kinship(len(genome))
+        fit = partial(_fit_from_markers, matrix, choice, n_leading)
         # A Gaussian kinship holds its genotypes, which must not outlive their owner.
         matrix.cache[key] = (
-            fit() if choice == "gaussian" else remembered(matrix, key, fit, lambda _: 8 * len(genome) ** 2)
+            fit() if choice == "gaussian" else remembered(matrix, key, fit, lambda made: made.spectrum.vectors.nbytes)
         )
     return matrix.cache[key]

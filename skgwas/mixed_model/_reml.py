@@ -35,7 +35,8 @@ class RestrictedLikelihood:
     def deviance(self, log_ratios: np.ndarray) -> np.ndarray:
         """Minus twice the log-likelihood, up to a constant."""
         variances = np.exp(log_ratios)[:, None] * self._eigenvalues + 1
-        products = np.array([(self._rows / variance) @ self._rows.T for variance in variances])
+        batches = np.array_split(variances[:, None], min(len(variances), 1 + len(variances) * self._rows.size // 2**16))
+        products = np.concatenate([(self._rows / batch) @ self._rows.T for batch in batches])
         pivots = 2 * np.log(np.linalg.cholesky(products).diagonal(axis1=1, axis2=2))
         return self._dof * pivots[:, -1] + pivots[:, :-1].sum(axis=1) + np.log(variances).sum(axis=1)
 

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from skgwas._kernels import blocks
+from skgwas.mixed_model._eigen import MOST_FOR_NUMPY
 from skgwas.mixed_model._relatedness import Spectrum
 from skgwas.mixed_model._reml import RestrictedLikelihood
 
@@ -69,7 +70,7 @@ class Whitening:
     def solve(self, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The GLS estimates `a` of the fixed effects, and V^-1 (residual - W a)."""
         scaled = self.rotate(residual) * self.scales
-        effects = scipy.linalg.solve_triangular(self._triangle, scaled @ self._basis)
+        effects = np.linalg.solve(self._triangle, scaled @ self._basis)
         return effects, self.rotate_back(self._project(scaled) * self.scales)
 
     def fixed_basis(self) -> np.ndarray:
@@ -93,4 +94,6 @@ class Whitening:
         left, right = np.vstack([added, -removed], dtype=dtype).T, np.vstack([added, removed], dtype=dtype)
         for rows in blocks(len(total), 128):
             total[rows] += left[rows] @ right
+        if len(total) <= MOST_FOR_NUMPY:
+            return np.linalg.cholesky(total), weight
         return scipy.linalg.cholesky(total.T, lower=True, overwrite_a=True, check_finite=False), weight

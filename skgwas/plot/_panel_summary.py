@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from scipy import linalg
 
 from skgwas.feature_selection import sample_call_rate
 from skgwas.genotypes import as_genotypes
+from skgwas.mixed_model import leading_eigh
 from skgwas.plot._genome_axis import natural_key
 from skgwas.plot._style import BLUE, VERMILLION, prepare_axes
 
@@ -71,7 +71,7 @@ def principal_components(kinship: pd.DataFrame, title: str | None = None, ax: Ax
         raise ValueError("Principal components need at least 3 samples.")
     matrix -= matrix.mean(axis=0)
     matrix -= matrix.mean(axis=1, keepdims=True)
-    values, vectors = linalg.eigh(matrix, subset_by_index=[len(matrix) - 2, len(matrix) - 1])
+    values, vectors = leading_eigh(matrix.copy(), 2)
     scores, shares = (vectors * np.sqrt(values.clip(0)))[:, ::-1], values[::-1] / matrix.trace()
     ax = prepare_axes(ax, (4.6, 4.2), title)
     ax.plot(*scores.T, "o", color=BLUE, markersize=4, markeredgewidth=0, alpha=0.6, rasterized=True)

@@ -62,14 +62,12 @@ class Structure:
         if n_pcs is None:
             n_pcs = min(_MOST_PCS, len(X) // _SAMPLES_PER_PC)
         kinship = "vanraden" if n_pcs and can_estimate_kinship(X, "vanraden") else None
-        self.X, self.background = X, Background.fit(X, None, kinship, n_pcs if kinship else 0)
+        self.X, self.background = X, Background.fit(X, None, kinship, n_pcs if kinship else 0, polygenic=False)
         self.predictor = self.regress(y)
         self.residuals = self.background.whitening.apply(y - y[0])
 
-        columns = list(self.background.coder.centred(X.covariates, len(X)))
-        if self.background.kinship is not None:
-            columns.extend(self.background.kinship.spectrum.vectors[:, self.background.components].T)
-        self.adjusted = X.with_covariates(np.transpose(columns) if columns else None)
+        columns = self.background.whitening.rotated_fixed[1:]
+        self.adjusted = X.with_covariates(columns.T if len(columns) else None)
 
     def regress(self, values: np.ndarray) -> BackgroundPredictor:
         """The same fit for any other `values` of the training samples."""

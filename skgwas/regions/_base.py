@@ -18,7 +18,7 @@ class Region:
 
     @classmethod
     def whole(cls, X: Genotypes) -> "Region":
-        return cls(X.matrix, positions_within(X.markers["chromosome"], X.markers["position"].to_numpy()))
+        return cls(X.matrix, positions_within(*X.places))
 
     def centred(self) -> np.ndarray:
         """One row per marker, exactly zero for those that do not vary."""
@@ -32,7 +32,7 @@ class Region:
         return None if self.matrix.statistics.sum_of_squares.any() else RegionTest(skipped="no variance")
 
 
-def positions_within(chromosomes: np.ndarray | pd.Series, positions: np.ndarray) -> np.ndarray:
+def positions_within(chromosomes: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """The positions themselves or, for markers of several chromosomes, their ranks along the genome."""
     codes = pd.factorize(chromosomes)[0]
     return np.lexsort((positions, codes)).argsort() if codes.any() else positions

@@ -23,6 +23,9 @@ class Groups:
 
     @classmethod
     def of(cls, markers: np.ndarray, fixed: np.ndarray, cases: np.ndarray) -> "Groups":
+        sums = np.sort(np.sqrt(np.arange(2, len(markers) + 2)) @ markers)
+        if (np.diff(sums) > 1e-11 * np.abs(sums).max()).all():  # all differ, as they do in a large set
+            return cls(markers, fixed, np.ones(len(cases)), cases)
         samples = np.ascontiguousarray(np.vstack([markers, fixed]).T)
         keys = samples.view(np.dtype((np.void, samples.itemsize * samples.shape[1]))).ravel()
         first, group = np.unique(keys, return_index=True, return_inverse=True)[1:]
@@ -63,7 +66,8 @@ class Fits:
 def standardise(markers: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each marker's mean, and what gives it a variance of 1, or 0 if it has none."""
     means = markers @ totals / totals.sum()
-    squares = np.square(markers - means[:, None]) @ totals
+    deviations = markers - means[:, None]
+    squares = np.square(deviations, out=deviations) @ totals
     varies = squares > COLLINEAR * totals.sum() * means**2
     return means, np.sqrt(np.divide(totals.sum() - 1, squares, out=np.zeros_like(squares), where=varies))
 
@@ -73,8 +77,8 @@ def principal_axes(standard: np.ndarray, n_components: float) -> np.ndarray:
     if len(standard) <= standard.shape[1]:
         variances, axes = (part[..., ::-1] for part in np.linalg.eigh(standard @ standard.T))
     else:
-        axes, singular_values, _ = np.linalg.svd(standard, full_matrices=False)
-        variances = singular_values**2
+        variances, scores = (part[..., ::-1] for part in np.linalg.eigh(standard.T @ standard))
+        axes = standard @ (scores / np.sqrt(variances.clip(max(COLLINEAR * variances[0], 1e-300))))
     if n_components < 1:
         n_components = 1 + int(np.sum(variances.cumsum() < (n_components - 1e-12) * variances.sum()))
     axes = axes.T[: min(int(n_components), int(np.sum(variances > COLLINEAR * variances[0])))]
@@ -88,7 +92,8 @@ def fit_principal(groups: Groups, totals: np.ndarray, cases: np.ndarray, n_compo
     coefs = np.empty((len(cases), n_fixed + len(groups.markers)))
     for row, counts, outcome in zip(coefs, totals, cases, strict=True):
         means, inverse_scales = standardise(groups.markers, counts)
-        standard = (groups.markers - means[:, None]) * inverse_scales[:, None]
+        standard = groups.markers - means[:, None]
+        standard *= inverse_scales[:, None]
         axes = principal_axes(standard * np.sqrt(counts), n_components)
         coef = kernels.fit_logistic(np.vstack([groups.fixed, axes @ standard]), counts, outcome, 0 * counts)[0]
         row[:n_fixed], row[n_fixed:] = coef[:n_fixed], coef[n_fixed:] @ axes * inverse_scales

@@ -29,7 +29,7 @@ _BATCH_REGIONS, _BATCH_CALLS = 64, 2**24
 
 
 def _batches(X: Genotypes, members: list[np.ndarray]) -> Iterator[list[Region]]:
-    codes, positions = pd.factorize(X.markers["chromosome"])[0], X.markers["position"].to_numpy()
+    codes, positions = X.places
     batch, n_calls = [], 0
     for columns in members:
         batch.append(Region(X.matrix.take(columns=columns), positions_within(codes[columns], positions[columns])))
@@ -133,7 +133,7 @@ class RegionScan(Screen):
         kinship = "vanraden" if self.kinship is None and self.n_pcs else self.kinship
         if kinship is None or not can_estimate_kinship(X, kinship):
             return Background.fit(X), False
-        background = Background.fit(X, None, kinship, self.n_pcs)
+        background = Background.fit(X, None, kinship, self.n_pcs, polygenic=self.kinship is not None)
         if self.kinship is None:
             return Background.fit(_with_fixed_effects(X, background)), False
         return background, True
@@ -183,7 +183,7 @@ class RegionScan(Screen):
                 return attach_background(genotypes, y, self.kinship, self.n_pcs)[:, self.regions_[number]], y
             if genotypes.attachment is None:
                 n_pcs = max(self.n_pcs, min(int(min(y.sum(), len(y) - y.sum())) // 5, 10))
-                background = Background.fit(genotypes, None, self.kinship, n_pcs)
+                background = Background.fit(genotypes, None, self.kinship, n_pcs, polygenic=False)
         return _with_fixed_effects(Genotypes(genotypes[:, self.regions_[number]]), background), y
 
 

@@ -57,7 +57,7 @@ def test_no_loci_give_empty_tables_with_the_same_columns(study):
 def test_markers_without_positions_are_capped(monkeypatch):
     monkeypatch.setattr(_fine_mapping, "_MOST_NEIGHBOURS", 5)
     markers = pd.DataFrame({"chromosome": "0", "position": np.full(100, -9)})
-    assert _fine_mapping.neighbours(markers, 50).tolist() == [48, 49, 50, 51, 52]
+    assert _fine_mapping.neighbours(Genotypes(np.zeros((1, 100)), markers=markers), 50).tolist() == [48, 49, 50, 51, 52]
 
 
 def test_sets_hold_the_planted_marker():

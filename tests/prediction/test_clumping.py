@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from skgwas import Genotypes, MarkerScan
 from skgwas._kernels import kernels
@@ -30,8 +30,12 @@ def test_products_with_the_lead(instruction_set, n_samples, missing_rate, seed):
     values = generator.integers(3, size=(n_samples, 7)).astype(float)
     values[generator.random(values.shape) < missing_rate] = np.nan
     matrix, Z = pack(values).take(columns=np.array([6, 2, 0, 3])), oracles.centred(values)[:, [6, 2, 0, 3]]
-    products = kernels.lead_products(matrix.packed, matrix.columns, n_samples, matrix.statistics.mean, 1, np.arange(4))
-    assert_allclose(products, Z[:, 1] @ Z, atol=1e-9)
+    products, ends = np.abs(Z[:, 1] @ Z), (np.zeros(4, np.intp), np.full(4, 4))
+    for error, claimed in [(-1e-7, True), (1e-7, False)]:
+        bounds, free = np.where(np.arange(4) == 1, 1, products + error), np.ones(4, np.uint8)
+        linkage = kernels.PackedLinkage(matrix.packed, matrix.columns, n_samples, matrix.statistics.mean, bounds)
+        assert linkage.take_leads(np.array([1]), *ends, free).all()
+        assert (free[[0, 2, 3]] != claimed).all()
 
 
 @pytest.mark.parametrize("storage", ["calls", "signed", "dense"])
