@@ -71,8 +71,7 @@ cdef class PLSSolver:
         cdef index j, last = self.n_fixed + component
         cdef double* weights = &self.rotations[component, 0]
         cdef double slope, length
-        # Wald's statistic is seldom above the score test's, let alone twice it. A penalised fit has no such bound.
-        cdef bint screened = critical > 0 and dot(&self.logistic.ridge[0], &self.logistic.ridge[0], last) == 0
+        cdef bint screened = critical > 0  # Wald's statistic is seldom above the score test's, let alone twice it
         if screened:
             self.score_markers(last)
         self.logistic.start[last] = 0
