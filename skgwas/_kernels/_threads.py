@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
@@ -94,6 +95,11 @@ def interruptible(work: Callable[[], Result], operations: float) -> Result:
 
     threading.Thread(target=run, daemon=True).start()
     return future.result()
+
+
+def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`left @ right`, for products that may take seconds."""
+    return interruptible(lambda: left @ right, 2 * left.size * right.shape[-1])
 
 
 def blocks(size: int, step: int) -> list[slice]:

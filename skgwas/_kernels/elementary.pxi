@@ -1,7 +1,6 @@
 # Arithmetic that the region kernels share: small symmetric systems, and an exp and a log that vectorise.
 
 
-
 cdef inline double inline_exp(double x) noexcept nogil:
     """exp(x) to about 1e-14, for |x| under 700."""
     # Adding 1.5 * 2^52 rounds to a whole number, and leaves that number in the lowest bits.

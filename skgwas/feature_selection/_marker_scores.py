@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from skgwas._kernels import interruptible, kernels, run_parallel
+from skgwas._kernels import interruptible, kernels, product, run_parallel
 from skgwas.genotypes import MarkerMatrix, PackedMatrix
 from skgwas.mixed_model import Design, require_memory_for_kinship
 
@@ -27,7 +27,7 @@ def ridge_effects(design: Design, y: np.ndarray, alpha: float) -> np.ndarray:
     scales, usable = design.inverse_scales, design.usable
     if len(usable) < design.n_samples:
         effects, rows = np.zeros(design.n_markers), design.rows(usable) * scales[usable, None]
-        effects[usable] = _solve_shifted(rows @ rows.T, alpha, rows @ y)
+        effects[usable] = _solve_shifted(product(rows, rows.T), alpha, rows @ y)
         return effects
     require_memory_for_kinship(design.n_samples)
     gram = design.whitening.apply(design.whitening.apply(design.matrix.gram(scales)).T)

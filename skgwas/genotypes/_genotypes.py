@@ -39,12 +39,14 @@ def _positions(key: Any, size: int) -> np.ndarray | None:
     """The positions that an index selects, or None for all of them in order."""
     if key is Ellipsis or (isinstance(key, slice) and key == slice(None)):
         return None
-    if not isinstance(key, slice):
+    if isinstance(key, slice):
+        positions = np.arange(*key.indices(size))
+    else:
         key = np.atleast_1d(key)
         if key.ndim != 1 or (key.size and key.dtype.kind not in "biu"):
             raise IndexError("Index Genotypes with numbers, slices or masks. To select by ID, use align().")
-        key = key if key.size else key.astype(np.intp)
-    positions = np.ascontiguousarray(np.arange(size)[key])
+        in_range = key.dtype.kind != "b" and 0 <= key.min(initial=0) <= key.max(initial=0) < size
+        positions = key.astype(np.intp) if in_range or not key.size else np.arange(size)[key]
     return None if len(positions) == size and (positions == np.arange(size)).all() else positions
 
 
@@ -142,11 +144,13 @@ class Genotypes:
 
     @cached_property
     def places(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each marker's chromosome, numbered in order of appearance, and its position."""
-        if self._source.markers is None:
-            numbers = np.arange(self.shape[1]) if self._columns is None else self._columns
-            return np.zeros_like(numbers), numbers
-        return pd.factorize(self.markers["chromosome"])[0], self.markers["position"].to_numpy()
+        """A number for each marker's chromosome, and its position."""
+        chromosomes, positions = self._source.places
+        return (
+            (chromosomes, positions)
+            if self._columns is None
+            else (chromosomes[self._columns], positions[self._columns])
+        )
 
     def marker_rows(self, columns: np.ndarray, fields: Any = slice(None)) -> pd.DataFrame:
         """`markers.loc[columns, fields]`, without building the rest."""

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from skgwas._kernels import blocks, kernels, run_parallel
+from skgwas._kernels import blocks, kernels, product, run_parallel
 
 Result = TypeVar("Result")
 BLOCK_VALUES = 2**20
@@ -159,7 +159,7 @@ class MarkerMatrix(ABC):
             np.multiply(self.centred(columns), scales[:, None], out=markers)
             strips = blocks(len(lower), max(len(lower) // 8, 256))
             products = (markers[:, strip.start :] @ lower[strip.start :, strip] for strip in strips)
-            return np.sum([np.einsum("ij,ij->i", product, product) for product in products], axis=0)
+            return np.sum([np.einsum("ij,ij->i", part, part) for part in products], axis=0)
 
         return np.concatenate(run_parallel(norms, self.column_blocks())) * self.statistics.sum_of_squares
 
@@ -171,13 +171,13 @@ class MarkerMatrix(ABC):
             markers = self.centred(np.arange(cut.start, cut.stop))
             if scales is not None:
                 markers *= scales[cut, None]
-            total += markers.T @ markers
+            total += product(markers.T, markers)
         return total
 
     def marker_gram(self, columns: np.ndarray) -> np.ndarray:
         """Z[:, columns].T @ Z[:, columns]."""
         rows = self.centred(columns)
-        return rows @ rows.T
+        return product(rows, rows.T)
 
     def cross_gram(self, new: "MarkerMatrix", scales: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Z_new @ Z.T and the diagonal of Z_new @ Z_new.T, with `new` centred and imputed by these means."""
@@ -186,7 +186,7 @@ class MarkerMatrix(ABC):
             columns = np.arange(cut.start, cut.stop)
             theirs = new.centred(columns, self.statistics.mean)
             weighted = theirs if scales is None else theirs * scales[cut, None] ** 2
-            between += weighted.T @ self.centred(columns)
+            between += product(weighted.T, self.centred(columns))
             own += np.einsum("ij,ij->j", weighted, theirs)
         return between, own
 

@@ -1,6 +1,7 @@
 """What a `Genotypes` and all its views share: the whole matrix and its labels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,12 @@ class Source:
     samples: pd.Index | None
     markers: pd.DataFrame | None
     pickles_as_path = False
+
+    @cached_property
+    def places(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.markers is None:
+            return np.zeros(self.matrix.shape[1], np.int32), np.arange(self.matrix.shape[1])
+        return pd.factorize(self.markers["chromosome"])[0].astype(np.int32), self.markers["position"].to_numpy()
 
     def __reduce__(self) -> tuple:
         # IDs shared with a trait's index would pickle by reference, and Pipeline(memory=...) would miss.

@@ -10,7 +10,7 @@ import scipy.linalg
 
 from skgwas._kernels import blocks
 from skgwas.linear_model._working_set import Penalty
-from skgwas.mixed_model import Design
+from skgwas.mixed_model import Design, cholesky
 
 _ALPHA_RATIO = 0.2
 _PATH_GAP, _FINAL_GAP = 0.1, 1e-13  # relative to the objective
@@ -47,11 +47,10 @@ class _Dual:
 
     def _direction(self, gradient: np.ndarray, l2: float) -> np.ndarray:
         self._update_gram(self.effects != 0)
-        hessian = self._gram.copy(order="F")
+        hessian = self._gram.copy(order="F").T
         # The floor keeps rounding errors from making the matrix indefinite when l2 is next to nothing.
         hessian[np.diag_indices_from(hessian)] += max(len(gradient) * l2, 1e-13 * hessian.trace())
-        factor = scipy.linalg.cho_factor(hessian, lower=True, overwrite_a=True, check_finite=False)
-        return -l2 * scipy.linalg.cho_solve(factor, gradient, check_finite=False)
+        return -l2 * scipy.linalg.cho_solve((cholesky(hessian), True), gradient, check_finite=False)
 
     def _move(self, direction: np.ndarray, l1: np.ndarray, l2: float) -> None:
         """Go to the minimum along `direction`, a full step at most, by bisecting the slope."""

@@ -12,11 +12,12 @@ from ._compose import fit_linear_model as fit_linear_model
 from ._compose import select_markers as select_markers
 from ._covariates import COLLINEAR as COLLINEAR
 from ._covariates import independent_rows as independent_rows
+from ._decompositions import cholesky as cholesky
+from ._decompositions import eigh as eigh
+from ._decompositions import leading_eigh as leading_eigh
 from ._design import Design as Design
 from ._design import Estimate as Estimate
 from ._design import design_of as design_of
-from ._eigen import eigh as eigh
-from ._eigen import leading_eigh as leading_eigh
 from ._kinship import kinship as kinship
 from ._kinship import repair_kinship as repair_kinship
 from ._line_means import line_means as line_means

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skgwas._kernels import interruptible
+from skgwas._kernels import product
 from skgwas.genotypes import Genotypes, MarkerMatrix, map_marker_blocks
 from skgwas.mixed_model._background import Background
 from skgwas.mixed_model._covariates import COLLINEAR
@@ -35,7 +35,7 @@ class Design:
         if self.whitening.only_centres:
             return self.matrix.marker_gram(columns)
         rows = self.whitening.reduce(self.whitening.rotate(self.matrix.centred(columns)))
-        return rows @ rows.T
+        return product(rows, rows.T)
 
     def to_array(self) -> np.ndarray:
         """All of Zc, for steps that need a plain array."""
@@ -74,7 +74,7 @@ class Design:
 
         squares, inexact = np.zeros(self.n_markers), usable
         if self.n_markers > max(self.n_samples // 2, 256):
-            lower, weight = interruptible(whitening.triangular_factor, self.n_samples**3)
+            lower, weight = whitening.triangular_factor()
             norms = map_marker_blocks(self.matrix, methodcaller("transformed_norms", lower))
             squares = np.concatenate(list(norms)) - weight * explained
             inexact = usable & (squares < 0.1 * weight * raw)

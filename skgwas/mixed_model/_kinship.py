@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.linalg
 
 from skgwas.genotypes import MarkerMatrix, as_genotypes, map_marker_blocks, positions_by_id
+from skgwas.mixed_model._decompositions import eigh
 from skgwas.mixed_model._memory import require_memory_for_kinship
 
 METHODS = ("vanraden", "standardized", "ibs", "gaussian")
@@ -87,7 +87,7 @@ def gaussian(products: np.ndarray, row_squares: np.ndarray, column_squares: np.n
 def repair_kinship(matrix: pd.DataFrame) -> pd.DataFrame:
     """The nearest symmetric matrix without negative eigenvalues."""
     values = as_square(matrix).to_numpy(np.float64)
-    eigenvalues, vectors = scipy.linalg.eigh((values + values.T) / 2)
+    eigenvalues, vectors = eigh((values + values.T) / 2)
     return pd.DataFrame((vectors * eigenvalues.clip(0)) @ vectors.T, index=matrix.index, columns=matrix.index)
 
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from skgwas._kernels import blocks, kernels, run_parallel
+from skgwas._kernels import blocks, kernels, product, run_parallel
 from skgwas.mixed_model._background import Background
 from skgwas.mixed_model._covariates import COLLINEAR
 from skgwas.mixed_model._working_covariance import WorkingCovariance, kinship_matrix, times_kinship, trace_probes
@@ -116,7 +116,7 @@ class LogisticNull:
         if self.kinship is None:
             return self.adjust(rows) * np.sqrt(self.weights)
         root = self._covariance.root
-        return self._off_fixed(rows @ root.T, self.fixed @ root.T)
+        return self._off_fixed(product(rows, root.T), self.fixed @ root.T)
 
     def score_tests(self, markers: np.ndarray, steps: np.ndarray | float = 0.0) -> np.ndarray:
         """Two-sided log p of each centred marker's score, or NaN if the fixed effects explain the marker.

@@ -8,7 +8,7 @@ import pandas as pd
 
 from skgwas._kernels import blocks
 from skgwas.genotypes import Genotypes, MarkerMatrix, positions_by_id
-from skgwas.mixed_model._eigen import eigh, eigh_of_product, leading_eigh
+from skgwas.mixed_model._decompositions import eigh, eigh_of_product, leading_eigh
 from skgwas.mixed_model._kinship import (
     REPAIR,
     ROUNDING,

@@ -3,10 +3,9 @@
 from typing import Any, Self
 
 import numpy as np
-import scipy.linalg
 
-from skgwas._kernels import blocks
-from skgwas.mixed_model._eigen import MOST_FOR_NUMPY
+from skgwas._kernels import blocks, product
+from skgwas.mixed_model._decompositions import cholesky
 from skgwas.mixed_model._relatedness import Spectrum
 from skgwas.mixed_model._reml import RestrictedLikelihood
 
@@ -47,10 +46,10 @@ class Whitening:
         return bool(np.linalg.norm(self.reduce(rotated_y)) <= 1e-12 * np.linalg.norm(rotated_y))
 
     def rotate(self, rows: np.ndarray) -> np.ndarray:
-        return rows if self.spectrum is None else rows @ self.spectrum.vectors
+        return rows if self.spectrum is None else product(rows, self.spectrum.vectors)
 
     def rotate_back(self, rows: np.ndarray) -> np.ndarray:
-        return rows if self.spectrum is None else rows @ self.spectrum.vectors.T
+        return rows if self.spectrum is None else product(rows, self.spectrum.vectors.T)
 
     def _project(self, rows: np.ndarray) -> np.ndarray:
         return rows - (rows @ self._basis) @ self._basis.T
@@ -88,12 +87,10 @@ class Whitening:
         single = len(self.scales) > 1000 and weight > 1e-3 and np.median(self.scales) > 0.3
         dtype: Any = np.float32 if single else np.float64
         root = np.multiply(self.spectrum.vectors, self.scales, dtype=dtype)
-        total = root @ root.T
+        total = product(root, root.T)
         del root
         removed, added = self.rotate_back(self._basis.T * self.scales), np.sqrt(weight) * self.fixed_basis().T
         left, right = np.vstack([added, -removed], dtype=dtype).T, np.vstack([added, removed], dtype=dtype)
         for rows in blocks(len(total), 128):
             total[rows] += left[rows] @ right
-        if len(total) <= MOST_FOR_NUMPY:
-            return np.linalg.cholesky(total), weight
-        return scipy.linalg.cholesky(total.T, lower=True, overwrite_a=True, check_finite=False), weight
+        return cholesky(total), weight

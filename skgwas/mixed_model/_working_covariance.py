@@ -3,9 +3,9 @@
 from functools import cached_property
 
 import numpy as np
-import scipy.linalg
 
-from skgwas._kernels import interruptible
+from skgwas._kernels import product
+from skgwas.mixed_model._decompositions import cholesky
 from skgwas.mixed_model._relatedness import Spectrum
 
 _MOST_FACTORED = 500  # beyond this, products with the kinship cost less than a factorisation for each step
@@ -16,11 +16,11 @@ def kinship_matrix(spectrum: Spectrum) -> np.ndarray:
     """The kinship again, in single precision where it is only multiplied by."""
     size = len(spectrum.values)
     half = np.multiply(spectrum.vectors, np.sqrt(spectrum.values), dtype="f4" if size > _MOST_FACTORED else "f8")
-    return interruptible(lambda: half @ half.T, size**3)
+    return product(half, half.T)
 
 
 def times_kinship(rows: np.ndarray, kinship: np.ndarray) -> np.ndarray:
-    return rows.astype(kinship.dtype, copy=False) @ kinship
+    return product(rows.astype(kinship.dtype, copy=False), kinship)
 
 
 def trace_probes(size: int) -> np.ndarray:
@@ -39,14 +39,9 @@ class WorkingCovariance:
     @cached_property
     def root(self) -> np.ndarray:
         """A lower triangular R such that R'R is the inverse."""
-
-        def factor() -> np.ndarray:
-            total = np.multiply(self._kinship, self._variance, dtype=np.float64)
-            total[np.diag_indices_from(total)] += 1 / self._weights
-            lower = scipy.linalg.cholesky(total.T, lower=True, overwrite_a=True, check_finite=False)
-            return scipy.linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
-
-        return interruptible(factor, len(self._weights) ** 3)
+        total = np.multiply(self._kinship, self._variance, dtype=np.float64)
+        total[np.diag_indices_from(total)] += 1 / self._weights
+        return cholesky(total, invert=True)
 
     def solve(self, rows: np.ndarray) -> np.ndarray:
         """Each row times the inverse."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skgwas._kernels import blocks, kernels, run_parallel
-from skgwas.mixed_model import COLLINEAR
+from skgwas._kernels import blocks, kernels, product, run_parallel
+from skgwas.mixed_model import COLLINEAR, eigh
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,9 @@ def standardise(markers: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np
 def principal_axes(standard: np.ndarray, n_components: float) -> np.ndarray:
     """As rows. `n_components` is their number or, if under 1, the share of the variance that they must reach."""
     if len(standard) <= standard.shape[1]:
-        variances, axes = (part[..., ::-1] for part in np.linalg.eigh(standard @ standard.T))
+        variances, axes = (part[..., ::-1] for part in eigh(product(standard, standard.T)))
     else:
-        variances, scores = (part[..., ::-1] for part in np.linalg.eigh(standard.T @ standard))
+        variances, scores = (part[..., ::-1] for part in eigh(product(standard.T, standard)))
         axes = standard @ (scores / np.sqrt(variances.clip(max(COLLINEAR * variances[0], 1e-300))))
     if n_components < 1:
         n_components = 1 + int(np.sum(variances.cumsum() < (n_components - 1e-12) * variances.sum()))

@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 
 from skgwas import kinship
 from skgwas.datasets import make_genotypes
+from skgwas.mixed_model import _decompositions
 from skgwas.mixed_model._relatedness import fit_kinship
 
 SHAPES = [(400, 60), (400, 900), (60, 900)]
@@ -25,3 +26,17 @@ def test_whole_and_leading_spectra_are_those_of_the_kinship(shape, method):
     assert_allclose(whole.values, np.linalg.eigvalsh(K), atol=1e-9)
     assert_allclose(leading.values, whole.values[-5:])
     assert_allclose(np.abs(leading.vectors.T @ whole.vectors[:, -5:]), np.eye(5), atol=1e-8)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("most_for_numpy", [0, 1000])
+def test_cholesky_reads_the_upper_triangle(dtype, most_for_numpy, monkeypatch):
+    monkeypatch.setattr(_decompositions, "_MOST_FOR_NUMPY", most_for_numpy)
+    matrix = np.cov(np.random.default_rng(0).normal(size=(37, 200)))
+    lower = np.linalg.cholesky(matrix)
+    assert_allclose(_decompositions.cholesky(np.triu(matrix).astype(dtype)), lower, atol=1e-5)
+    assert_allclose(
+        _decompositions.cholesky(np.triu(matrix).astype(dtype), invert=True), np.linalg.inv(lower), atol=1e-5
+    )
+    with pytest.raises(np.linalg.LinAlgError):
+        _decompositions.cholesky(-matrix)
