@@ -25,6 +25,7 @@ PANELS = {  # samples, markers and the share of missing calls
     "L": (10_000, 500_000, 0),
     "XW": (300, 10_000_000, 0),
 }
+HEADING = "| job | skgwas | peers | ratio to the fastest |\n|---|---|---|---|"
 AVX2 = {"SKGWAS_SIMD": "avx2", "OPENBLAS_CORETYPE": "Haswell"}
 
 
@@ -102,6 +103,13 @@ class Bench:
             seconds.append(time.perf_counter() - start)
         return Timing(min(seconds))
 
+    def time_briefly(self, work: Callable[[], object]) -> float:
+        """The seconds of the best of up to 20 runs, as many as fit in a third of a second."""
+        seconds: list[float] = []
+        while sum(seconds) < 1 / 3 and len(seconds) < 20:
+            seconds.append(self.time_call(work, 1).seconds)
+        return min(seconds)
+
     def time_process(
         self,
         command: list,
@@ -139,10 +147,19 @@ def panel_files(prefix: Path) -> list[Path]:
     return [Path(f"{prefix}.{suffix}") for suffix in ("bed", "bim", "fam", "pheno.tsv")]
 
 
-def markdown_table(rows: Iterable[Row]) -> Iterable[str]:
-    yield "| job | skgwas | peers | ratio to the fastest |\n|---|---|---|---|"
-    for row in rows:
-        yield f"| {' | '.join(row.cells())} |"
+def markdown_table(rows: Iterable[Row] | Iterable[str]) -> Iterable[str]:
+    """A job yields either rows, which get the usual heading, or the lines of a table of its own."""
+    for number, row in enumerate(rows):
+        if isinstance(row, Row) and not number:
+            yield HEADING
+        yield row if isinstance(row, str) else f"| {' | '.join(row.cells())} |"
+
+
+def grid(corner: str, columns: Iterable[str], rows: Iterable[tuple[str, list[float]]]) -> Iterable[str]:
+    columns = list(columns)
+    yield f"| {corner} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}"
+    for name, values in rows:
+        yield f"| {name} | {' | '.join(f'{value:.2g}' if value < 10 else f'{value:,.0f}' for value in values)} |"
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
@@ -164,11 +181,12 @@ def make_bench(arguments: argparse.Namespace) -> Bench:
     return Bench(arguments.panels.absolute(), arguments.peers, data, arguments.repeats, os.cpu_count() or 1)
 
 
-def main(description: str | None, *jobs: Callable[[Bench], Iterable[Row]]) -> None:
+def main(description: str | None, *jobs: Callable[[Bench], Iterable[Row] | Iterable[str]]) -> None:
     """Run a benchmark file's jobs, or those named on its command line, and print a Markdown table."""
     parser = argument_parser(description)
     parser.add_argument("jobs", nargs="*", help=f"any of: {', '.join(job.__name__ for job in jobs)}")
     arguments = parser.parse_args()
     chosen = [job for job in jobs if not arguments.jobs or job.__name__ in arguments.jobs]
-    for line in markdown_table(row for job in chosen for row in job(make_bench(arguments))):
-        print(line, flush=True)
+    for job in chosen:
+        for line in markdown_table(job(make_bench(arguments))):
+            print(line, flush=True)

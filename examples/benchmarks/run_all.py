@@ -10,7 +10,7 @@ import re
 from pathlib import Path
 
 import psutil
-from harness import Bench, argument_parser, make_bench, markdown_table
+from harness import HEADING, Bench, argument_parser, make_bench, markdown_table
 from matplotlib.figure import Figure
 from scale import time_run
 
@@ -25,12 +25,17 @@ SECTIONS = {
     "regions": "Regions",
     "ensembles": "Ensembles",
     "scale": "Scale",
+    "out_of_core": "A file larger than memory",
+    "counterparts": "Plain arrays against scikit-learn",
+    "sweep": "Every estimator, by input and by interface",
+    "commands": "Every command, by input",
+    "interrupts": "Ctrl-C",
 }
 PAGE = Path(__file__).parents[2] / "docs/performance.md"
 MARK = "<!-- Generated from here on by examples/benchmarks/run_all.py -->"
 
 
-def growth(bench: Bench) -> None:
+def growth(bench: Bench, page: Path) -> None:
     figure = Figure(figsize=(7, 5), dpi=110, layout="constrained")
     series = {
         "Samples, with 100,000 markers": {n: f"{n}x100000" for n in (500, 1000, 2000, 4000)},
@@ -44,7 +49,7 @@ def growth(bench: Bench) -> None:
         memory.set(ylabel="Peak memory, GB", xlabel=label, ylim=0)
         memory.set_xticks(list(panels), [f"{size:,}" for size in panels])
         memory.minorticks_off()
-    figure.savefig(PAGE.with_name("growth.png"))
+    figure.savefig(page.with_name("growth.png"))
 
 
 def hardware(bench: Bench) -> str:
@@ -60,24 +65,26 @@ def hardware(bench: Bench) -> str:
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--rows", type=Path, default=Path("build/benchmarks"))
+    parser.add_argument("--page", type=Path, default=PAGE)
     parser.add_argument("jobs", nargs="*", help="names of jobs or of files, or growth")
     arguments = parser.parse_args()
     bench, wanted = make_bench(arguments), set(arguments.jobs)
     arguments.rows.mkdir(parents=True, exist_ok=True)
     parts = [PAGE.read_text().split(MARK)[0] + MARK, hardware(bench)]
     for module, title in SECTIONS.items():
-        lines = list(markdown_table([]))
+        tables = []
         for job in importlib.import_module(module).JOBS:
             file = arguments.rows / f"{module}.{job.__name__}.md"
             if not wanted or wanted & {module, job.__name__}:
-                file.write_text("\n".join(list(markdown_table(job(bench)))[1:]))
+                file.write_text("\n".join(markdown_table(job(bench))))
                 print(file.read_text(), flush=True)
-            lines += [file.read_text()] if file.exists() else []
-        parts += [f"## {title}", "\n".join(lines)]
+            tables += [file.read_text()] if file.exists() else []
+        # Consecutive jobs with the usual heading share one table.
+        parts += [f"## {title}", "\n\n".join(tables).replace(f"\n\n{HEADING}", "")]
     if not wanted or "growth" in wanted:
-        growth(bench)
+        growth(bench, arguments.page)
     parts.append("![Time and memory of a whole GWAS against the numbers of samples and markers](growth.png)")
-    PAGE.write_text("\n\n".join(parts) + "\n")
+    arguments.page.write_text("\n\n".join(parts) + "\n")
 
 
 if __name__ == "__main__":

@@ -31,7 +31,11 @@ def many_samples(bench: Bench) -> Iterator[Row]:
 
 
 def many_markers(bench: Bench) -> Iterator[Row]:
-    yield Row("`skgwas run --no-plots` on XW", time_run(bench, "XW"), {"ours on W": time_run(bench, "W")})
+    yield Row(
+        "`skgwas run --no-plots` on XW",
+        time_run(bench, "XW"),
+        {"ours on a tenth of the markers": time_run(bench, "300x1000000")},
+    )
 
 
 def tall(bench: Bench) -> Iterator[Row]:
