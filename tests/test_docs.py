@@ -1,8 +1,12 @@
 """The README's and the manual's code, and the papers' examples, run as written."""
 
+import os
 import re
 import runpy
 import shlex
+import signal
+import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -16,11 +20,14 @@ from skgwas.cli._main import cli
 from skgwas.datasets import make_genotypes, make_trait
 
 ROOT = Path(__file__).parents[1]
-PAGES = [
-    page
-    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
-    if re.search("```(python|sh)\n", page.read_text())
-]
+ALL_PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [page for page in ALL_PAGES if re.search("```(python|sh)\n", page.read_text())]
+# The commands behind the manual's figures, at sizes that need no peer and take seconds.
+SMALL_RUNS = {
+    "validation/study.py --panels inbred --traits 2 --other-traits 1 --curve-traits 1 --jobs 1": "| inbred | ILSBL |",
+    "validation/credible_sets.py --traits 3 --sets 4": "| rice |",
+    "benchmarks/run_all.py --repeats 1 --page page.md tall": "one Gram product",
+}
 
 
 def code(page, language):
@@ -38,6 +45,17 @@ def study_folder(tmp_path, monkeypatch):
     table.assign(site=generator.choice(["north", "south"], 200), age=generator.integers(20, 70, 200)).to_csv(
         "traits.csv"
     )
+    genes = {f"g{number}": marker for number, marker in X.markers[::4].iterrows()}
+    files = {
+        "genes.gff3": ["##gff-version 3"]
+        + [f"{m.chromosome}\t.\tgene\t{m.position}\t{m.position + 900}\t.\t+\t.\tID={g}" for g, m in genes.items()],
+        "go.gaf": ["!gaf-version: 2.2"]
+        + [f"DB\t{g}\t{g}\tenables\tGO:000000{m.name % 3}\tref\tIDA\t\tF" + "\t" * 8 for g, m in genes.items()],
+        "go.obo": [f"[Term]\nid: GO:000000{number}\nname: term {number}\n" for number in range(3)],
+        "tissues.tsv": ["gene\tleaf\troot"] + [f"{g}\t1\t{m.name}" for g, m in genes.items()],
+    }
+    for name, lines in files.items():
+        Path(name).write_text("\n".join(lines) + "\n")
 
 
 @pytest.mark.usefixtures("study_folder")
@@ -50,8 +68,62 @@ def test_code_blocks_run(page):
     exec("\n".join(code(page, "python")), {"__name__": "__main__"})
 
 
-def test_ci_runs_the_readmes_test_command():
-    assert code(ROOT / "README.md", "bash")[1].strip() in (ROOT / ".ci/run").read_text()
+def test_no_code_block_escapes_these_tests():
+    languages = {
+        (page.name, line) for page in ALL_PAGES for line in re.findall(r"^```(.*)", page.read_text(), re.M)[::2]
+    }
+    others = {
+        pair
+        for pair in languages
+        if not re.match(r"python$|sh$|{toctree}|{literalinclude} ../examples/papers/", pair[1])
+    }
+    assert others == {("README.md", "bash"), ("scale.md", "bash")}
+    assert all(block.strip() in (ROOT / ".ci/run").read_text() for block in code(ROOT / "README.md", "bash"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs bash")
+@pytest.mark.usefixtures("study_folder")
+def test_the_slurm_script_runs_on_loopback():
+    (script,) = code(ROOT / "docs/scale.md", "bash")
+    stand_ins = f"""
+        hostname() {{ echo 127.0.0.1; }}; srun() {{ "$@" --host 127.0.0.1; }}
+        dask() {{ "{sys.executable}" -m dask "$@"; }}; skgwas() {{ "{sys.executable}" -m skgwas "$@" --no-plots; }}
+    """
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        environment = os.environ | {"PORT": str(unused.getsockname()[1]), "SLURM_CPUS_PER_TASK": "1"}
+    with subprocess.Popen(["bash", "-c", stand_ins + script], env=environment, start_new_session=True) as job:
+        try:
+            assert job.wait(300) == 0
+        finally:
+            os.killpg(job.pid, signal.SIGKILL)
+    assert Path("results/height/loci.tsv").exists()
+
+
+def test_every_script_that_a_page_names_exists():
+    named = {name for page in ALL_PAGES for name in re.findall(r"examples/[\w/]+\.py", page.read_text())}
+    assert len(named) > 10
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+@pytest.mark.parametrize("folder", ["benchmarks", "validation"])
+def test_measuring_scripts_import(folder):
+    names = [file.stem for file in (ROOT / "examples" / folder).glob("*.py") if "__main__" in file.read_text()]
+    assert (
+        subprocess.run([sys.executable, "-c", f"import {', '.join(names)}"], cwd=ROOT / "examples" / folder).returncode
+        == 0
+    )
+
+
+@pytest.mark.parametrize("command", SMALL_RUNS, ids=lambda command: command.split()[0])
+def test_measuring_scripts_run_at_a_small_size(command, request, tmp_path):
+    if "credible_sets" in command:
+        request.getfixturevalue("data")
+    script, *arguments = command.split()
+    done = subprocess.run(
+        [sys.executable, ROOT / "examples" / script, *arguments], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert SMALL_RUNS[command] in done.stdout
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/papers/[a-z]*.py")), ids=lambda script: script.name)

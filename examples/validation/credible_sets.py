@@ -9,27 +9,23 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from error_rates import PANELS, load
+from study import REAL, load, planted_count
 
 import skgwas
 from skgwas import annotation
-from skgwas.association import METHODS, describe_loci
 from skgwas.datasets import make_trait
-from skgwas.io._gene_sets import read_gene_sets
-from skgwas.io._ontology import read_ontology
+from skgwas.io import read_gene_sets, read_ontology
 from skgwas.metrics import match_loci
-from skgwas.mixed_model import attach_background
 
 FLOWERING = ["GO:0010228", "GO:0048510", "GO:2000028", "GO:0009909", "GO:0010048"]
 
 
 def coverage(data: Path, panel: str, n_traits: int, seed: int) -> str:
-    X, rows = load(data, panel)[1], []
+    X, rows = load(data, panel, common=True), []
     for number in range(n_traits):
-        y, truth = make_trait(X, n_loci=PANELS[panel][1], random_state=[seed, number])
-        fitted = attach_background(X, y.to_numpy(), "vanraden", 0)
-        loci = METHODS["ilsbl"].find_loci(fitted, y.to_numpy(), "confirm", lambda stage: None).loci
-        loci, members = describe_loci(fitted, y, loci)
+        y, truth = make_trait(X, n_loci=planted_count(panel), random_state=[seed, number])
+        model = skgwas.ILSBL().fit(X, y)
+        loci, members = model.loci_, model.credible_sets_
         for column, tagged in match_loci(X, loci, truth).iterrows():
             if tagged.any():
                 locus, planted = loci.loc[column], truth.loci[tagged]
@@ -42,7 +38,7 @@ def coverage(data: Path, panel: str, n_traits: int, seed: int) -> str:
 
 
 def enrichment(data: Path, n_sets: int, seed: int) -> list[str]:
-    markers, folder = load(data, "Arabidopsis")[1].markers, data / "annotation"
+    markers, folder = load(data, "Arabidopsis", common=True).markers, data / "annotation"
     genes, generator = skgwas.read_genes(folder / "tair10_genes.tsv"), np.random.default_rng(seed)
     ontology = read_ontology(folder / "go_isa_2024-01-17.obo.gz")
     sets = annotation.GeneSets(read_gene_sets(folder / "ath_gene2go.tsv.gz"), genes, ontology)
@@ -77,7 +73,7 @@ def main() -> None:
     if options.traits:
         print("| panel | true loci | set holds the planted marker | locus is it | it is past 250 kb | median size |")
         print("|---" * 6 + "|")
-        for panel in PANELS:
+        for panel in REAL:
             print(coverage(options.data, panel, options.traits, options.seed), flush=True)
     if options.sets:
         print("\n| random loci | in flowering genes | sets | any term | a flowering term | any by Fisher, Bonferroni |")

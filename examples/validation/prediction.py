@@ -22,13 +22,20 @@ def held_out_r2(model, genotypes: skgwas.Genotypes, trait) -> float:
     return r2_score(y, cross_val_predict(model, X, y, cv=PredefinedSplit(genotypes.samples.get_indexer(y.index) % 5)))
 
 
-folder = Path(sys.argv[1], "rice44k")
-rice, traits = skgwas.read_genotypes(folder / "rice413_filled"), skgwas.read_phenotypes(folder / "phenotypes.tsv")
-for model in MODELS + EM_MODELS:
-    scores = {"four traits": [held_out_r2(model, rice, traits[name]) for name in FOUR]}
-    if model in MODELS:
-        scores["the other traits"] = [held_out_r2(model, rice, trait) for _, trait in traits.drop(columns=FOUR).items()]
-        for prefix in sys.argv[2:]:
-            trait = skgwas.read_phenotypes(f"{prefix}.pheno.tsv")["trait"]
-            scores[Path(prefix).name] = [held_out_r2(model, skgwas.read_genotypes(prefix), trait)]
-    print(model, "; ".join(f"{name} {np.mean(values):.4f}" for name, values in scores.items()), flush=True)
+def main(data: str, *prefixes: str) -> None:
+    folder = Path(data, "rice44k")
+    rice, traits = skgwas.read_genotypes(folder / "rice413_filled"), skgwas.read_phenotypes(folder / "phenotypes.tsv")
+    for model in MODELS + EM_MODELS:
+        scores = {"four traits": [held_out_r2(model, rice, traits[name]) for name in FOUR]}
+        if model in MODELS:
+            scores["the other traits"] = [
+                held_out_r2(model, rice, trait) for _, trait in traits.drop(columns=FOUR).items()
+            ]
+            for prefix in prefixes:
+                trait = skgwas.read_phenotypes(f"{prefix}.pheno.tsv")["trait"]
+                scores[Path(prefix).name] = [held_out_r2(model, skgwas.read_genotypes(prefix), trait)]
+        print(model, "; ".join(f"{name} {np.mean(values):.4f}" for name, values in scores.items()), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -59,6 +59,10 @@ def real_traits(data: Path, panel: str) -> pd.DataFrame:
     return skgwas.read_phenotypes((data / REAL[panel]).with_name("phenotypes.tsv"))
 
 
+def planted_count(panel: str) -> int:
+    return 5 if panel == "Arabidopsis" else 10
+
+
 def simulate(options, panel: str, kind: str, null: bool, number: int):
     """The genotypes, the trait and the causal columns."""
     X, seed = load(options.data, panel, not null), [options.seed, KINDS.index(kind), null, number]
@@ -66,7 +70,7 @@ def simulate(options, panel: str, kind: str, null: bool, number: int):
         traits = real_traits(options.data, panel)
         X, y = skgwas.align(X, traits.iloc[:, number % traits.shape[1]])
         return X, np.random.default_rng(seed).permutation(y.to_numpy()), []
-    n_loci = 0 if null else 5 if panel == "Arabidopsis" else 10
+    n_loci = 0 if null else planted_count(panel)
     y, truth = make_trait(X, n_loci, polygenic_variance=0.5 if null else 0.25, kind=kind, random_state=seed)
     return X, y.to_numpy(), truth.loci.index
 
