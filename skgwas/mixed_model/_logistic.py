@@ -83,7 +83,7 @@ class LogisticNull:
     def _converged(self, probes: np.ndarray | None) -> Self:
         """Newton's steps for the log odds and, given `probes`, average-information steps for the variance."""
         assert self.kinship is not None
-        model = self
+        model, damping, last_slope = self, 1.0, 0.0
         probed = None if probes is None else times_kinship(probes, self.kinship)
         for _ in range(100):
             working = model.eta + (self.cases - model.means) / model.weights
@@ -92,11 +92,13 @@ class LogisticNull:
             step = effects[0] @ self.fixed + variance * polygenic - model.eta
             if probed is not None:
                 slope = residuals[0] @ polygenic - np.vdot(residuals[1:], probed)
-                proposal = variance + slope / max(model._regress(polygenic[None])[1][0] @ polygenic, 1e-12)
+                # The log odds lag a step behind the variance, which can make the two swing for ever.
+                damping, last_slope = damping * (0.7 if slope * last_slope < 0 else 1), slope
+                proposal = variance + damping * slope / max(model._regress(polygenic[None])[1][0] @ polygenic, 1e-12)
                 variance = float(np.clip(proposal, max(variance / 10, 1e-5), min(3 * variance, _LARGEST_VARIANCE)))
             longest = np.abs(step).max()
             model = replace(model, coef=effects[0], eta=model.eta + step / max(longest / _LONGEST_STEP, 1))
-            if abs(variance - model.variance) < 1e-3 * (model.variance + 0.01) and longest < 1e-2:
+            if abs(variance - model.variance) < 1e-3 * damping * (model.variance + 0.01) and longest < 1e-2:
                 return model
             model = replace(model, variance=variance)
         warnings.warn("The logistic mixed model did not converge, so its p-values are rough.", stacklevel=2)

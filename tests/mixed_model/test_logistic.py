@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from oracles import vanraden
 from scipy import special, stats
 
-from skgwas import MarkerScan
+from skgwas import MarkerFilter, MarkerScan, align
 from skgwas.datasets import make_genotypes, make_trait
 from skgwas.mixed_model import Background, LogisticNull, _working_covariance
 
@@ -49,3 +49,12 @@ def test_a_scans_small_p_values_are_the_logistic_models_whichever_value_is_the_c
     assert len(small)
     assert_allclose(np.log(small["p_value"]), null.score_tests(X.matrix.centred(small.index.to_numpy())), 1e-3)
     assert_allclose(MarkerScan().fit(X, 7 - 5 * y).results_["p_value"], results["p_value"], 1e-3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_real_trait_with_eight_cases_converges(atwell):
+    X, y = align(atwell[0], atwell[1]["YEL"])
+    X = MarkerFilter().fit_transform(X)
+    null, K = LogisticNull.fit(y.to_numpy(), Background.fit(X, None, "vanraden")), vanraden(X)
+    residuals = null.cases - null.means
+    assert residuals @ K @ residuals == pytest.approx(np.trace(projection(null, K) @ K), 5e-3)
