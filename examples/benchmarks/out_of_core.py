@@ -27,7 +27,7 @@ assert skgwas.MarkerScan("linear").fit(X, y).get_support()[{causal}].all()
 
 def write_panel(folder: Path) -> tuple[int, list[int]]:
     """One simulated tile of markers, again and again with its samples rotated. The last holds the loci."""
-    tile = make_genotypes(SAMPLES, TILE, n_chromosomes=1)
+    tile = make_genotypes(SAMPLES, TILE, n_chromosomes=1, n_populations=1)
     skgwas.write_bed(tile, folder / "P")
     n_tiles = int(1.1 * psutil.virtual_memory().total / tile.matrix.packed.nbytes) + 1
     with (folder / "P.bed").open("r+b") as bed, (folder / "P.bim").open("w") as bim:

@@ -9,6 +9,7 @@ its chromosome. Each batch's results are kept in --out, so an interrupted study 
 import argparse
 import os
 import subprocess
+import sys
 import tempfile
 from functools import cache
 from itertools import product
@@ -117,7 +118,11 @@ def run_peer(options, panel: str, kind: str, null: bool, peer: str, numbers: ran
         if peer == "SuSiE":
             X.matrix.centred(np.arange(X.shape[1])).tofile(Path(folder, "markers"))
             command = [options.rscript, PEERS / "susie_loci.R"]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        done = subprocess.run(command, cwd=folder, capture_output=True)
+        if done.returncode < 0:  # a signal
+            print(f"{peer} crashed on {kind} traits of {panel}, which are left out.", file=sys.stderr)
+            return []
+        done.check_returncode()
         table = pd.read_csv(Path(folder, "found"), sep=" ", names=["trait", "column", "score", "reported"])
     for position, (number, (_, _, causal)) in enumerate(zip(numbers, cases, strict=True)):
         found = table[table.trait == position].sort_values("score", ascending=False).drop_duplicates("column")
@@ -150,7 +155,7 @@ def run_cell(options, panel: str, kind: str, null: bool) -> pd.DataFrame:
         for tool, size in sizes.items()
         for start in range(0, size, BATCH)
     ]
-    return pd.concat(Parallel(options.jobs)(calls))
+    return pd.concat(batch for batch in Parallel(options.jobs)(calls) if len(batch))
 
 
 def count(found: pd.DataFrame) -> tuple[int, int]:
@@ -216,7 +221,7 @@ def main(options: argparse.Namespace) -> None:
         ax.set(title=panel, xlim=(0, 0.3), ylim=0, xlabel="False share of the loci", ylabel="True loci per trait")
     print_table("Null traits with a locus", nulls)
     print_table("True loci per trait, and the false share", loci)
-    figure.axes[0].legend(frameon=False)
+    figure.axes[-1].legend(frameon=False, loc="lower right", fontsize=8)
     figure.savefig(options.out / "power.png")
 
 

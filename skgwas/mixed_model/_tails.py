@@ -12,6 +12,7 @@ from skgwas.mixed_model._whitening import Whitening
 Tail = Callable[[np.ndarray], np.ndarray]  # from markers' positions to their log p-values
 
 _NORMALITY_LEVEL = 0.05
+_NEGLIGIBLE_LOG_ERROR = 0.01
 _NODES = 1024
 _LEAST_RELATIVE_VARIANCE = 0.04
 
@@ -73,15 +74,24 @@ def _cumulant_table(values: np.ndarray) -> np.ndarray:
     return np.vstack(run_parallel(tabulate, blocks(_NODES, 2**17 // len(values))))
 
 
-def log_saddlepoint_tail(markers: np.ndarray, residuals: np.ndarray, table: np.ndarray) -> np.ndarray:
+def log_saddlepoint_tail(
+    markers: np.ndarray, residuals: np.ndarray, table: np.ndarray, cumulants: tuple[float, float]
+) -> np.ndarray:
     """Two-sided log p of each row's product with standardised `residuals`, were these drawn afresh."""
     weights = markers / np.linalg.norm(markers, axis=1, keepdims=True)
-    scores, tails = weights @ residuals, np.empty((len(markers), 2))
+    scores, squares = weights @ residuals, np.square(weights)
+    # In large samples most scores are normal, as the first two terms of Edgeworth's series show at little cost.
+    skew = np.einsum("ij,ij->i", squares, weights) * cumulants[0] * scores**3 / 6
+    kurtosis = np.einsum("ij,ij->i", squares, squares) * cumulants[1] * scores**4 / 24
+    log_p = np.log(2) + special.log_ndtr(-np.abs(scores))
+    far = np.flatnonzero(np.abs(skew) + np.abs(kurtosis) > _NEGLIGIBLE_LOG_ERROR)
+    weights, scores, tails = weights[far], scores[far], np.empty((len(far), 2))
     run_parallel(
         lambda cut: kernels.saddlepoint_tails(weights[cut], scores[cut], table, tails[cut]),
-        blocks(len(markers), 2**16 // len(residuals)),
+        blocks(len(far), 2**16 // len(residuals)),
     )
-    return np.minimum(np.logaddexp(tails[:, 0], tails[:, 1]), 0)
+    log_p[far] = np.minimum(np.logaddexp(tails[:, 0], tails[:, 1]), 0)
+    return log_p
 
 
 def _expected_sizes(residuals: np.ndarray, spectrum: Spectrum | None) -> np.ndarray:
@@ -113,5 +123,5 @@ def saddlepoint_tail(
     sizes = _expected_sizes(null_residuals, spectrum)
     residuals = null_residuals / sizes
     residuals = (residuals - residuals.mean()) / residuals.std()
-    table = _cumulant_table(residuals)
-    return lambda positions: log_saddlepoint_tail(whitened_rows(positions) * sizes, residuals, table)
+    table, cumulants = _cumulant_table(residuals), (np.mean(residuals**3), np.mean(residuals**4) - 3)
+    return lambda positions: log_saddlepoint_tail(whitened_rows(positions) * sizes, residuals, table, cumulants)

@@ -177,9 +177,10 @@ def test_two_valued_rice_traits_with_loci_gain_few_false_ones(rice):
     assert oracles.rate_holds(false, 100, 0.05)
 
 
-def test_ranks_find_hkt1_for_sodium(atwell):
+@pytest.mark.parametrize("transform", [rank_normal, np.asarray])
+def test_ranks_find_hkt1_for_sodium(atwell, transform):
     X, y = align(atwell[0], atwell[1]["Na23"])
-    loci = ILSBL().fit(MarkerFilter().fit_transform(X), rank_normal(y)).loci_
+    loci = ILSBL().fit(MarkerFilter().fit_transform(X), transform(y)).loci_
     assert ((loci["chromosome"] == "4") & ((loci["position"] - 6391204).abs() <= 20_000)).any()
 
 

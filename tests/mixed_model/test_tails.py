@@ -39,3 +39,15 @@ def test_saddlepoint_is_finite_at_the_edge_of_the_support(instruction_set):
     trait = np.repeat([-0.25, 0.75], [60, 20])
     log_p = saddlepoint_tail(trait, trait[None].__getitem__)([0])
     assert log_p[0] == pytest.approx(60 * np.log(0.75) + 20 * np.log(0.25), abs=1.5)
+
+
+def test_the_shortcut_for_large_samples_agrees_with_the_saddlepoint(monkeypatch):
+    generator = np.random.default_rng(0)
+    markers = generator.binomial(2, np.geomspace(0.0005, 0.5, 40)[:, None], (40, 50_000)).astype(float)
+    markers -= markers.mean(axis=1, keepdims=True)
+    residuals = generator.gamma(100, size=50_000) / 10 + 4 * (1 / np.linalg.norm(markers, axis=1)) @ markers
+    quick = saddlepoint_tail(residuals, markers.__getitem__)(np.arange(40))
+    monkeypatch.setattr("skgwas.mixed_model._tails._NEGLIGIBLE_LOG_ERROR", 0)
+    full = saddlepoint_tail(residuals, markers.__getitem__)(np.arange(40))
+    assert 5 < np.sum(quick != full) < 35
+    assert_allclose(quick, full, atol=0.02)
