@@ -13,7 +13,9 @@ from sweep import ESTIMATORS, REGION_MODELS
 import skgwas
 
 MARKERS, REGION_MARKERS = 12_000, 3000
-PATIENCE = 75  # seconds, after which a fit is interrupted
+# Each of these spends a minute in the same decomposition as ILSBL or EMBayesB.
+REPEATS = ("FASTmrEMMA", "GenomicPredictor", "EMRidge", "EMBayesA", "EMBayesLasso")
+PATIENCE = 60  # seconds, after which a fit is interrupted
 
 
 def longest_wait(model: object, X: object, y: np.ndarray) -> list[float]:
@@ -42,7 +44,7 @@ def waits(bench: Bench) -> Iterator[str]:
 
     def rows() -> Iterator[tuple[str, list[float]]]:
         # The last leaves a long call running when it is interrupted.
-        names = sorted(ESTIMATORS, key="EmpiricalBayesRegressor".__eq__)
+        names = sorted((name for name in ESTIMATORS if name not in REPEATS), key="EmpiricalBayesRegressor".__eq__)
         for name, trait in [("ILSBL", cases), ("RegionScan", cases), *((name, y) for name in names)]:
             trait = cases if "Logistic" in name else trait
             markers = X[:, :REGION_MARKERS] if name in REGION_MODELS else X

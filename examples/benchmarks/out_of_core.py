@@ -38,6 +38,7 @@ def write_panel(folder: Path) -> tuple[int, list[int]]:
             bim.writelines(f"1\tm{marker}\t0\t{100 * marker + 1}\tA\tG\n" for marker in markers)
     y, truth = make_trait(tile, polygenic_variance=0)
     y.rename_axis("IID").to_csv(folder / "all.tsv", sep="\t")
+    y.to_frame().set_index([y.index, y.index]).rename_axis(["FID", "IID"]).to_csv(folder / "plink.tsv", sep="\t")
     y[:PHENOTYPED].rename_axis("IID").to_csv(folder / "some.tsv", sep="\t")
     return n_tiles * TILE, (truth.loci.index + (n_tiles - 1) * TILE).tolist()
 
@@ -66,7 +67,7 @@ def larger_than_memory(bench: Bench) -> Iterator[Row]:
         run = [sys.executable, *["-m", "skgwas", "run", "P.bed", "some.tsv", "--no-plots", "--out", "out"]]
         yield Row(f"`skgwas run` on {PHENOTYPED:,} samples of {file}", time_own_memory(run, folder), {})
         assert (folder / "out/trait/loci.tsv").read_text().count("\n") > 3
-        plink = [bench.program("plink2"), *["--bfile", "P", "--pheno", "all.tsv", "--glm", "allow-no-covars"]]
+        plink = [bench.program("plink2"), *["--bfile", "P", "--pheno", "plink.tsv", "--glm", "allow-no-covars"]]
         ours = time_own_memory([sys.executable, "-c", SCAN.format(causal=causal)], folder)
         yield Row('`MarkerScan("linear")` on all of it', ours, {"plink2 --glm": time_own_memory(plink, folder)})
 

@@ -123,11 +123,20 @@ class _Permutations:
 
         def predict(rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
             old = X[rows, columns]
-            factors = np.exp((gamma * (values - old))[:, None] * (2 * vectors.T[columns] - (values + old)[:, None]))
+            factors = doubled[columns]
+            factors -= (values + old)[:, None]
+            factors *= (gamma * (values - old))[:, None]
+            np.exp(factors, out=factors)
             return np.einsum("ij,ij->i", terms[rows], factors) + model.intercept_
 
         run_parallel(by_level, blocks(X.shape[1], max(_BLOCK_VALUES // len(X), 64)))
-        return rises + self.by_prediction(predict, np.flatnonzero(~exact), errors, 32 * len(vectors))
+        inexact, doubled = np.flatnonzero(~exact), np.multiply(vectors.T, 2, order="C")
+        parts = run_parallel(
+            lambda cut: self.by_prediction(predict, inexact[cut], errors, 32 * len(vectors))[inexact[cut]],
+            blocks(len(inexact), 4),
+        )
+        rises[inexact] = np.concatenate([rises[:0], *parts])
+        return rises
 
 
 def _columns_in_use(model: Any, n_columns: int) -> np.ndarray:

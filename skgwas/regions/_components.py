@@ -74,14 +74,14 @@ def standardise(markers: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np
 
 def principal_axes(standard: np.ndarray, n_components: float) -> np.ndarray:
     """As rows. `n_components` is their number or, if under 1, the share of the variance that they must reach."""
-    if len(standard) <= standard.shape[1]:
-        variances, axes = (part[..., ::-1] for part in eigh(product(standard, standard.T)))
-    else:
-        variances, scores = (part[..., ::-1] for part in eigh(product(standard.T, standard)))
-        axes = standard @ (scores / np.sqrt(variances.clip(max(COLLINEAR * variances[0], 1e-300))))
+    few_markers = len(standard) <= standard.shape[1]
+    side = standard if few_markers else standard.T
+    variances, vectors = (part[..., ::-1] for part in eigh(product(side, side.T)))
     if n_components < 1:
         n_components = 1 + int(np.sum(variances.cumsum() < (n_components - 1e-12) * variances.sum()))
-    axes = axes.T[: min(int(n_components), int(np.sum(variances > COLLINEAR * variances[0])))]
+    axes = vectors.T[: min(int(n_components), int(np.sum(variances > COLLINEAR * variances[0])))]
+    if not few_markers:
+        axes = axes / np.sqrt(variances[: len(axes), None]) @ side
     # The weights break ties, which a rule such as "the largest entry is positive" would leave to rounding.
     return axes * np.where(axes @ np.sqrt(np.arange(2, len(standard) + 2)) < 0, -1, 1)[:, None]
 
@@ -94,7 +94,7 @@ def fit_principal(groups: Groups, totals: np.ndarray, cases: np.ndarray, n_compo
         means, inverse_scales = standardise(groups.markers, counts)
         standard = groups.markers - means[:, None]
         standard *= inverse_scales[:, None]
-        axes = principal_axes(standard * np.sqrt(counts), n_components)
+        axes = principal_axes(standard if (counts == 1).all() else standard * np.sqrt(counts), n_components)
         coef = kernels.fit_logistic(np.vstack([groups.fixed, axes @ standard]), counts, outcome, 0 * counts)[0]
         row[:n_fixed], row[n_fixed:] = coef[:n_fixed], coef[n_fixed:] @ axes * inverse_scales
         row[0] -= row[n_fixed:] @ means
