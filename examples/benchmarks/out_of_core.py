@@ -69,7 +69,8 @@ def larger_than_memory(bench: Bench) -> Iterator[Row]:
         assert (folder / "out/trait/loci.tsv").read_text().count("\n") > 3
         plink = [bench.program("plink2"), *["--bfile", "P", "--pheno", "plink.tsv", "--glm", "allow-no-covars"]]
         ours = time_own_memory([sys.executable, "-c", SCAN.format(causal=causal)], folder)
-        yield Row('`MarkerScan("linear")` on all of it', ours, {"plink2 --glm": time_own_memory(plink, folder)})
+        peer = Timing(time_own_memory(plink, folder).seconds)  # its launcher hides its memory
+        yield Row('`MarkerScan("linear")` on all of it', ours, {"plink2 --glm": peer})
 
 
 JOBS = (larger_than_memory,)

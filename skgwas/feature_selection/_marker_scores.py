@@ -30,7 +30,7 @@ def ridge_effects(design: Design, y: np.ndarray, alpha: float) -> np.ndarray:
         effects[usable] = _solve_shifted(product(rows, rows.T), alpha, rows @ y)
         return effects
     require_memory_for_kinship(design.n_samples)
-    gram = design.whitening.apply(design.whitening.apply(design.matrix.gram(scales)).T)
+    gram = design.sample_gram(scales)
     return scales * design.transposed_dot(_solve_shifted(gram, alpha, y))
 
 

@@ -19,7 +19,7 @@ def estimate_ridge(design: Design, y: np.ndarray, prior_df: float = 10.0) -> Est
     wide = len(usable) > design.n_samples
     require_memory_for_kinship(min(len(usable), design.n_samples))
     if wide:
-        gram, products = design.whitening.apply(design.whitening.apply(design.matrix.gram()).T), y
+        gram, products = design.sample_gram(), y
     else:
         gram, products = design.gram(usable), design.transposed_dot(y)[usable]
     unit = np.trace(gram) / dof  # so that the ratio is that of the genetic to the residual variance

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skgwas._kernels import product
+from skgwas._kernels import interruptible, product
 from skgwas.genotypes import Genotypes, MarkerMatrix, map_marker_blocks
 from skgwas.mixed_model._background import Background
 from skgwas.mixed_model._covariates import COLLINEAR
@@ -36,6 +36,13 @@ class Design:
             return self.matrix.marker_gram(columns)
         rows = self.whitening.reduce(self.whitening.rotate(self.matrix.centred(columns)))
         return product(rows, rows.T)
+
+    def sample_gram(self, scales: np.ndarray | None = None) -> np.ndarray:
+        """Zc @ Zc.T, after multiplying each marker by its entry in `scales`."""
+        gram, apply = self.matrix.gram(scales), self.whitening.apply
+        if self.whitening.only_centres:
+            return gram
+        return interruptible(lambda: apply(apply(gram).T), self.n_samples**3)
 
     def to_array(self) -> np.ndarray:
         """All of Zc, for steps that need a plain array."""
