@@ -43,6 +43,18 @@ threads_option = click.option(
     help="How many threads to use.  [default: all that the job may use]",
 )
 
+
+def _one_name(_ctx: click.Context, _argument: click.Parameter, paths: tuple[Path, ...]) -> Path:
+    from skgwas.io import as_pattern
+
+    if not paths:  # a lone argument goes to whatever follows GENOTYPES
+        raise click.UsageError("An argument is missing.")
+    return as_pattern(paths)
+
+
+# A shell turns chr*.bed into many arguments.
+genotypes_argument = click.argument("genotypes", nargs=-1, metavar="GENOTYPES...", type=FILE, callback=_one_name)
+
 genotype_options = combined(
     click.option("--map", metavar="FILE", type=FILE, help="Marker positions, for a table without them."),
     click.option(
@@ -81,7 +93,7 @@ table_options = combined(
 
 # These fill `Inputs`.
 input_options = combined(
-    click.argument("genotypes", type=FILE),
+    genotypes_argument,
     click.argument("phenotypes", type=FILE),
     click.option(
         "--trait",

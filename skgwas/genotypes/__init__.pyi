@@ -23,6 +23,7 @@ from ._estimator import LabelledRegressorMixin as LabelledRegressorMixin
 from ._genotypes import OTHER_ROWS as OTHER_ROWS
 from ._genotypes import Genotypes as Genotypes
 from ._genotypes import as_genotypes as as_genotypes
+from ._joined import JoinedMatrix as JoinedMatrix
 from ._labels import STATUS_WORDS as STATUS_WORDS
 from ._labels import examples as examples
 from ._labels import is_among as is_among

@@ -5,6 +5,8 @@ from typing import Self
 import numpy as np
 
 from skgwas._kernels import kernels, run_parallel
+from skgwas.genotypes._budget import allocate_packed
+from skgwas.genotypes._joined import as_one
 from skgwas.genotypes._matrix import MarkerMatrix
 from skgwas.genotypes._packed import PackedMatrix, pack
 
@@ -63,13 +65,13 @@ def hard_calls(matrix: MarkerMatrix, purpose: str, threshold: float = 0.1) -> Pa
 
     Haploid calls become homozygotes. `purpose` names what needs them, for the error.
     """
-    if isinstance(matrix, PackedMatrix):
+    if isinstance(matrix := as_one(matrix), PackedMatrix):
         return matrix
     low, high = matrix.dosage_range or (0, 0)
     if not 0 < high - low <= 2:
         found = f"have ploidy {high - low}" if high > low else "are not allele counts"
         raise ValueError(f"{purpose} needs diploid genotypes, but these {found}.")
-    packed = np.empty((matrix.shape[1], -(-matrix.shape[0] // 4)), np.uint8)
+    packed = allocate_packed(matrix.shape[1], -(-matrix.shape[0] // 4))
 
     def call(columns: np.ndarray) -> None:
         dosages = (matrix.values(columns) - low) * (2 / (high - low))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from skgwas.genotypes._dense import DenseMatrix
 from skgwas.genotypes._genotypes import Genotypes
+from skgwas.genotypes._joined import JoinedMatrix
 from skgwas.genotypes._labels import examples
 from skgwas.genotypes._matrix import MarkerMatrix
 from skgwas.genotypes._packed import PackedMatrix
@@ -33,6 +34,8 @@ def note_origin(X: Genotypes) -> Genotypes:
 
 
 def _recode(matrix: MarkerMatrix, rows: np.ndarray, swapped: np.ndarray) -> MarkerMatrix:
+    if isinstance(matrix, JoinedMatrix) and matrix.is_packed:
+        matrix, rows = matrix.take(columns=rows).owned(), np.where(rows < 0, -1, np.arange(len(rows)))
     if isinstance(matrix, PackedMatrix):
         packed = matrix.packed[matrix.columns[rows]]
         calls = packed[swapped]

@@ -12,6 +12,8 @@ from ._genes import read_genes as read_genes
 from ._genotypes import read_genotypes as read_genotypes
 from ._kinship import read_kinship as read_kinship
 from ._ontology import read_ontology as read_ontology
+from ._patterns import as_pattern as as_pattern
+from ._patterns import expand_paths as expand_paths
 from ._phenotypes import open_phenotypes as open_phenotypes
 from ._phenotypes import read_phenotypes as read_phenotypes
 from ._results import write_table as write_table

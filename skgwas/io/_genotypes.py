@@ -1,5 +1,6 @@
 """Reading genotypes, whatever their format."""
 
+import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ import numpy as np
 
 from skgwas.genotypes import Genotypes, examples, note_origin
 from skgwas.io._bed import BedSource
+from skgwas.io._patterns import expand_paths
 from skgwas.io._positions import UNITS
 from skgwas.io._table import is_value, missing_codes
 from skgwas.io._text import FilePath, open_bytes
@@ -114,8 +116,25 @@ def _read(path: Path, options: _Options) -> Genotypes:
     return options.read(find_layout(path, options.markers_in))
 
 
+def _read_all(paths: list[Path], options: _Options) -> Genotypes:
+    """Each set of files is read once, whichever of its files are named."""
+    sets: dict[tuple, Path] = {}
+    for path in paths:
+        kind, prefix = _file_set(path)
+        if kind is None:
+            os.stat(path)  # before any of the others is read
+        sets.setdefault((kind, prefix.resolve()), path)
+    if not sets:
+        raise ValueError("The list of genotype files is empty.")
+    if len(sets) == 1:
+        return _read(paths[0], options)
+    from skgwas.io._several import join_files
+
+    return join_files({path: _read(path, options) for path in sets.values()})
+
+
 def read_genotypes(
-    path: FilePath,
+    path: FilePath | Iterable[FilePath],
     marker_map: FilePath | None = None,
     missing: str | float | Iterable[str | float] = (),
     progress: Callable[[int], None] | None = None,
@@ -131,8 +150,10 @@ def read_genotypes(
 
     Parameters
     ----------
-    path : str or Path
-        A set of files is named by its prefix or by any of them, and R/qtl2's by its control file.
+    path : str, Path or list of them
+        A set of files is named by its prefix or by any of them, and R/qtl2's by its control file. A list, or a
+        pattern such as "chr*.bed" or "chr{1..22}.bgen", names files with the same samples and other markers in each.
+        They are joined in the order of their chromosomes.
     marker_map : str or Path, optional
         A table of marker names, chromosomes and positions, or PLINK's .map file.
     missing : str, number or list of them, optional
@@ -168,8 +189,8 @@ def read_genotypes(
         raise ValueError(f"position_unit must be one of {examples(list(UNITS), 4)}, not {position_unit!r}.")
     spellings = calls.split(",") if isinstance(calls, str) else calls
     listed = None if spellings is None else [str(call).strip() for call in spellings]
-    path = Path(path).expanduser()
-    X = _read(path, _Options(missing_codes(missing), listed, markers_in, position_unit, bool(marker_map), progress))
+    options = _Options(missing_codes(missing), listed, markers_in, position_unit, bool(marker_map), progress)
+    X = _read_all(expand_paths(path), options)
     if marker_map is not None:
         from skgwas.io._maps import read_map, with_map
 

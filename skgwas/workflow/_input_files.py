@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from skgwas import io
-from skgwas.genotypes import Genotypes
+from skgwas.genotypes import Genotypes, JoinedMatrix, MarkerMatrix
 
 _FILE_SETS = [
     (".bed", ".bim", ".fam"),
@@ -25,8 +25,15 @@ _FILE_SETS = [
 
 
 def files_behind(path: Path) -> list[Path]:
-    """`path`, and the rest of the file set that it is a part or the prefix of."""
-    text = str(path.expanduser())
+    """The files that `path` names, with the rest of the file sets that they are a part or the prefix of."""
+    return sorted({file for named in io.expand_paths(path) for file in _file_set(str(named)) if _is_input(file)})
+
+
+def _is_input(file: Path) -> bool:
+    return file.exists() and not file.is_dir()
+
+
+def _file_set(text: str) -> list[Path]:
     files = [Path(text), Path(f"{text}.id")]
     for suffixes in _FILE_SETS:
         prefixes = [text.removesuffix(suffix) for suffix in suffixes if text.endswith(suffix)]
@@ -34,7 +41,14 @@ def files_behind(path: Path) -> list[Path]:
         files += [Path(prefix + suffix) for prefix in prefixes for suffix in suffixes]
     if text.endswith((".yaml", ".yml", ".json")) and files[0].is_file():
         files += io.files_of_cross(files[0])
-    return sorted({file for file in files if file.exists() and not file.is_dir()})
+    return files
+
+
+def _files_in_use(matrix: MarkerMatrix) -> list[Path]:
+    if isinstance(matrix, JoinedMatrix):
+        return [file for part in matrix.parts for file in _files_in_use(part)]
+    mapped = getattr(getattr(matrix, "packed", None), "base", None)
+    return [Path(mapped.filename)] if isinstance(mapped, np.memmap) and mapped.filename else []
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
@@ -52,8 +66,7 @@ class Stamps(dict[Path, tuple[int, int] | None]):
             if isinstance(source, Path):
                 files += files_behind(source)
             elif isinstance(source, Genotypes):
-                mapped = getattr(getattr(source.matrix, "packed", None), "base", None)
-                files += [Path(mapped.filename)] if isinstance(mapped, np.memmap) and mapped.filename else []
+                files += _files_in_use(source.matrix)
         return cls({file.absolute(): _stamp(file) for file in files})
 
     def require_unchanged(self) -> None:

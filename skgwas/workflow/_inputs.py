@@ -4,13 +4,14 @@ import logging
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from skgwas.genotypes import MATCH_IDS, Genotypes, require_shared_samples, respell
-from skgwas.io import SampleTable, open_phenotypes, read_genotypes
+from skgwas.io import SampleTable, as_pattern, open_phenotypes, read_genotypes
 from skgwas.workflow._messages import progress
 from skgwas.workflow._options import require_choice, require_columns
 
@@ -51,6 +52,10 @@ class Inputs(GenotypeOptions):
     same_alleles: bool = False
 
     def __post_init__(self) -> None:
+        if isinstance(files := self.genotypes, list | tuple) and all(
+            isinstance(file, str | PathLike) for file in files
+        ):
+            object.__setattr__(self, "genotypes", as_pattern(files))
         require_choice("replicates", self.replicates, (None, "mean", "adjust"))
         require_choice("match_ids", self.match_ids, (None, *MATCH_IDS))
         if both := set(self.random) & {*self.covariate, *self.categorical, *self.factor}:
