@@ -144,14 +144,12 @@ input_options = combined(
     genotype_options,
 )
 
+pcs_option = click.option(
+    "--pcs", metavar="K", type=click.IntRange(min=0), default=0, help="Principal components to add as covariates."
+)
+
 model_options = combined(
-    click.option(
-        "--pcs",
-        metavar="K",
-        type=click.IntRange(min=0),
-        default=0,
-        help="Principal components to add as covariates.",
-    ),
+    pcs_option,
     click.option(
         "--maf",
         type=click.FloatRange(0, 0.5),

@@ -6,7 +6,7 @@ import click
 
 from skgwas import workflow
 from skgwas.cli._batch_options import batch_options
-from skgwas.cli._options import FILE, input_options, model_options, output_options
+from skgwas.cli._options import FILE, input_options, output_options, pcs_option
 
 
 @click.command()
@@ -21,12 +21,29 @@ from skgwas.cli._options import FILE, input_options, model_options, output_optio
 @click.option("--flank", metavar="BASES", type=click.IntRange(0, 10**9), default=0, help="Widen --genes on each side.")
 @click.option(
     "--method",
-    type=click.Choice(["functional", "pc", "pls"], case_sensitive=False),
-    help="The test.  [default: pc for a trait with two values, otherwise functional]",
+    type=click.Choice(["functional", "pc", "pls", "skat-o", "skat", "burden"], case_sensitive=False),
+    help="One test for all markers.  [default: functional, or pc for two values, with skat-o for the rare ones]",
+)
+@click.option(
+    "--beta-weights",
+    metavar="A B",
+    type=click.FloatRange(0, min_open=True),
+    nargs=2,
+    help="With skat-o, skat or burden, the beta density that weights each frequency.  [default: 1 25]",
+)
+@click.option(
+    "--max-maf",
+    type=click.FloatRange(0, 0.5, min_open=True),
+    help="With skat-o, skat or burden, the greatest minor allele frequency.",
 )
 @click.option("--case", metavar="LABEL", help="The value that marks the cases of a trait with two values.")
 @click.option("--unrelated", is_flag=True, help="Leave the kinship out, for large samples of unrelated people.")
-@model_options
+@pcs_option
+@click.option(
+    "--maf",
+    type=click.FloatRange(0, 0.5),
+    help="The least minor allele frequency.  [default: 0, or 0.01 with --method functional, pc or pls]",
+)
 @output_options()
 @batch_options
 def regions(**options: Any) -> None:

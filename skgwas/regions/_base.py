@@ -21,6 +21,13 @@ class Region:
     def whole(cls, X: Genotypes) -> "Region":
         return cls(X.matrix, positions_within(*X.places))
 
+    def where(self, mask: np.ndarray) -> "Region":
+        return Region(self.matrix.take(columns=np.flatnonzero(mask)), self.positions[mask])
+
+    def minor_frequency(self) -> np.ndarray:
+        """NaN if the values are not dosages."""
+        return np.minimum(frequency := self.matrix.allele_frequency(), 1 - frequency)
+
     def centred(self) -> np.ndarray:
         """One row per marker, exactly zero for those that do not vary."""
         rows = self.matrix.centred(np.arange(self.matrix.shape[1]))

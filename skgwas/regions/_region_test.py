@@ -14,7 +14,7 @@ class RegionTest:
     Attributes
     ----------
     statistic : float
-        F for a quantitative trait, and on the chi-squared scale for a two-valued one.
+        F for a quantitative trait, and on the chi-squared scale for a two-valued one. SKAT's is over its null mean.
     df : int
         The number of independent basis functions or components.
     p_value, neg_log_10_p_value : float
@@ -23,6 +23,8 @@ class RegionTest:
         Why there is no test, in which case the numbers are NaN.
     penalized_statistic : float
         From `FunctionalSCADRegressor` only: the paper's F for its penalised fit, which is never larger.
+    p_burden, p_skat : float
+        From `SKAT` only: the p-values of the two ends of its mixtures.
 
     Examples
     --------
@@ -40,6 +42,8 @@ class RegionTest:
     neg_log_10_p_value: float = np.nan
     skipped: str | None = None
     penalized_statistic: float = np.nan
+    p_burden: float = np.nan
+    p_skat: float = np.nan
 
     def __post_init__(self) -> None:
         # Rounding gives a sampled p-value, such as 1 / 10,000, back exactly.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from skgwas.covariance import KinshipParameter, Solver, Terms
 from skgwas.genotypes import CountOrZero, Genotypes, Share, check_parameters
 from skgwas.mixed_model import Background, MixedModelMixin, Screen, encode_trait, genome_of, null_for_tests, once_each
 from skgwas.regions._base import Region, RegionEstimator, positions_within
+from skgwas.regions._by_frequency import tests_by_frequency
 from skgwas.regions._classifiers import ComponentClassifier, PCLogistic
 from skgwas.regions._functional import FunctionalSCADRegressor
 from skgwas.regions._windows import define_regions
@@ -41,8 +43,10 @@ class RegionScan(MixedModelMixin, Screen):
 
     Parameters
     ----------
-    estimator : FunctionalSCADRegressor, PCLogistic or PLSLogistic, optional
-        The default is `FunctionalSCADRegressor(alleles="minor")`, or `PCLogistic()` for a two-valued trait.
+    estimator : FunctionalSCADRegressor, PCLogistic, PLSLogistic or skgwas.regions.SKAT, optional
+        The test of all of a region's markers. By default those with a minor allele frequency of 0.01 or more get
+        `FunctionalSCADRegressor(alleles="minor")`, or `PCLogistic()` for a two-valued trait. A region with rarer
+        ones also gets `SKAT(max_maf=0.02)`, and then the better of the two tests, allowing for the choice.
     regions : int, str, DataFrame, dict or list, default=100
         A number gives windows of that many markers, and a remainder of under half a window joins the one
         before it. "100kb" gives windows of that length, in bp, kb or Mb, and "blocks" haplotype blocks.
@@ -68,11 +72,12 @@ class RegionScan(MixedModelMixin, Screen):
     ----------
     results_ : DataFrame
         One row per region: region, chromosome, start, end, n_markers, statistic, df, p_value,
-        neg_log_10_p_value, p_adjusted, significant, `skipped` for why it has no test, and any `case`.
+        neg_log_10_p_value, p_adjusted, significant, `skipped` for why it has no test, any `case`, and
+        `p_burden` and `p_skat` for the markers that `SKAT` tested.
     regions_ : list of ndarray
         Each region's column numbers.
     estimator_ : estimator
-        The one whose test was used, unfitted.
+        The one whose test was used, by default for the common markers, unfitted.
     threshold_ : float
         The p-value that a significant region reaches.
     heritability_ : float
@@ -142,7 +147,9 @@ class RegionScan(MixedModelMixin, Screen):
             return PCLogistic() if two_valued else FunctionalSCADRegressor(alleles="minor")
         name = type(self.estimator).__name__
         if not isinstance(self.estimator, RegionEstimator):
-            raise ValueError(f"estimator must be a FunctionalSCADRegressor, PCLogistic or PLSLogistic, not {name}.")
+            raise ValueError(
+                f"estimator must be a FunctionalSCADRegressor, PCLogistic, PLSLogistic or SKAT, not {name}."
+            )
         if isinstance(self.estimator, ComponentClassifier) and not two_valued:
             raise ValueError(f"{name} needs a trait with two values. Use FunctionalSCADRegressor for others.")
         check_parameters(self.estimator)
@@ -159,11 +166,13 @@ class RegionScan(MixedModelMixin, Screen):
 
         null = null_for_tests(X, y, self._formula(X), self.auto_rank)
         self._describe(null, X)
-        test = delayed(self.estimator_._test_regions)
+        by_default = partial(tests_by_frequency, self.estimator_)
+        test = delayed(by_default if self.estimator is None else self.estimator_._test_regions)
         batches = Parallel(self.n_jobs)(test(batch, null, self.threshold_) for batch in _batches(X, self.regions_))
 
         numbers = {"statistic": float, "df": int, "p_value": float, "neg_log_10_p_value": float}
-        tests = pd.DataFrame([vars(test) for batch in batches for test in batch], columns=[*numbers, "skipped"])
+        ends = ["p_burden", "p_skat"]
+        tests = pd.DataFrame([vars(test) for batch in batches for test in batch], columns=[*numbers, "skipped", *ends])
         self.results_ = table.join(tests[list(numbers)].astype(numbers)).assign(
             p_adjusted=lambda rows: (rows["p_value"] * n_tests).clip(upper=1),
             significant=lambda rows: rows["p_value"] <= self.threshold_ * (1 + 1e-12),
@@ -171,6 +180,7 @@ class RegionScan(MixedModelMixin, Screen):
         )
         if self.case_ is not None:
             self.results_["case"] = self.case_
+        self.results_[ends] = tests[ends].astype(float)
         kept = [self.regions_[number] for number in np.flatnonzero(self.results_["significant"])]
         return np.concatenate([np.zeros(0, dtype=np.intp), *kept])
 

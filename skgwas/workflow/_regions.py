@@ -14,9 +14,19 @@ from skgwas._text_type import TEXT
 from skgwas.association import marker_table
 from skgwas.genotypes import Genotypes, examples
 from skgwas.io import read_genes, write_table
-from skgwas.regions import FunctionalSCADRegressor, PCLogistic, PLSLogistic, RegionScan, base_pairs
+from skgwas.regions import (
+    RARE_BELOW,
+    RARE_TEST,
+    SKAT,
+    FunctionalSCADRegressor,
+    PCLogistic,
+    PLSLogistic,
+    RegionScan,
+    base_pairs,
+)
 from skgwas.workflow._analysis import Analysis, Output, TraitJob
 from skgwas.workflow._inputs import Inputs
+from skgwas.workflow._messages import note
 from skgwas.workflow._phenotypes import numeric_trait
 from skgwas.workflow._study import load_study
 from skgwas.workflow._traits import for_each_trait
@@ -43,7 +53,21 @@ class RegionSettings:
     case: str | None = None
     unrelated: bool = False
     pcs: int = 0
-    maf: float = 0.01
+    maf: float | None = None
+    beta_weights: Any = None
+    max_maf: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.maf is None:
+            object.__setattr__(self, "maf", RARE_BELOW if self.method in _ESTIMATORS else 0.0)
+        if (self.beta_weights or self.max_maf) and self.method in (None, *_ESTIMATORS):
+            raise ValueError("--beta-weights and --max-maf go with --method skat-o, skat or burden.")
+
+    def estimator(self) -> Any:
+        if self.method is None or self.method in _ESTIMATORS:
+            return self.method and _ESTIMATORS[self.method]
+        given = {"method": self.method, "weights": self.beta_weights, "max_maf": self.max_maf}
+        return SKAT().set_params(**{name: value for name, value in given.items() if value})
 
     def regions(self) -> Any:
         """The argument of `RegionScan`."""
@@ -65,7 +89,9 @@ class RegionSettings:
         structure = "Samples were taken as unrelated" if self.unrelated else "A mixed model allowed for kinship"
         return (
             "Each region was tested as a whole: on B-splines along its markers (functional), on its principal "
-            "components (PC-LR) or on its partial least squares components (PLS-LR), as given for each trait. "
+            "components (PC-LR), on its partial least squares components (PLS-LR), or by its weighted burden of minor "
+            "alleles, SKAT or their best mixture (SKAT-O), as given for each trait. Where two tests are given, the "
+            "second is for a region's rare markers, and Sidak's rule joins them. "
             f"{structure}. Quantitative traits were tested on their ranks if they were not normal, and those with "
             "two values by logistic regression. P-values were adjusted for the number of regions by Bonferroni's rule. "
             "The bootstrap "
@@ -92,11 +118,22 @@ def _labelled_trait(case: str | None, trait: pd.Series) -> pd.Series:
     return keys.map(labels).astype(pd.CategoricalDtype(labels.tolist())).rename(trait.name)
 
 
+def _draw_variants(effects: pd.DataFrame, case: Any, title: str, ax: Any = None) -> Any:
+    ax = plot.coefficient_intervals(effects.assign(case=case), title, ax)
+    if case is None:
+        ax.set_ylabel("Effect per allele")
+    return ax
+
+
 def _describe_region(scan: RegionScan, job: TraitJob, number: int, rank: int, heading: str) -> pd.DataFrame:
     """Fit one region, draw it, and return its markers' effects."""
     X, y = scan.region_data(job.X, job.y.to_numpy(), number)
     model, row = clone(scan.estimator_), scan.results_.loc[number]
-    if isinstance(model, FunctionalSCADRegressor):
+    if isinstance(model, SKAT) or row[["p_burden", "p_skat"]].min() <= row["p_value"]:  # its signal is in rare markers
+        effects = (model if isinstance(model, SKAT) else RARE_TEST).marker_effects(X, y)
+        effects = marker_table(X, np.arange(X.shape[1])).join(effects)
+        draw = partial(_draw_variants, effects, scan.case_) if job.plots else None
+    elif isinstance(model, FunctionalSCADRegressor):
         effects = marker_table(X, np.arange(X.shape[1])).assign(beta=model.fit(X, y).coef_)
         draw = partial(plot.effect_curve, model) if job.plots else None
     else:
@@ -125,9 +162,10 @@ def _analyse(settings: RegionSettings, regions: Any, job: TraitJob) -> tuple[pd.
     if case is None and settings.method in ("pc", "pls"):
         raise ValueError(f"--method {settings.method} needs a trait with two values, not {job.y.nunique():,}.")
     terms = job.terms(None if settings.unrelated else "vanraden")
-    estimator = None if settings.method is None else _ESTIMATORS[settings.method]
+    if settings.method in _ESTIMATORS and (n_rare := np.sum(job.panel.failures == "rare allele")):
+        note(f"{job.name}: {n_rare:,} rare markers are not tested. Without --method and --maf, SKAT-O tests them")
     job.on_stage("testing regions")
-    scan = RegionScan(estimator, regions, settings.flank, n_pcs=settings.pcs, case=case, random=terms)
+    scan = RegionScan(settings.estimator(), regions, settings.flank, n_pcs=settings.pcs, case=case, random=terms)
     results = scan.fit(job.X, job.y.to_numpy()).results_
     ranked = results.dropna(subset="p_value").sort_values("neg_log_10_p_value", ascending=False, kind="stable")
     if ranked.empty:
@@ -135,9 +173,9 @@ def _analyse(settings: RegionSettings, regions: Any, job: TraitJob) -> tuple[pd.
         raise ValueError(f"No region could be tested: {reasons}.")
     significant = ranked[ranked["significant"]]
     heading = job.name if scan.case_ is None else f"{job.name} (case: {scan.case_})"
-    job.facts.update(
-        Test=_TESTS[type(scan.estimator_)], Regions=f"{len(ranked):,}", Significant=f"{len(significant):,}"
-    )
+    test = _TESTS.get(type(scan.estimator_)) or str(settings.method).replace("skat-o", "SKAT-O").replace("skat", "SKAT")
+    test += " and SKAT-O" if settings.method is None and results["p_skat"].notna().any() else ""
+    job.facts.update(Test=test, Regions=f"{len(ranked):,}", Significant=f"{len(significant):,}")
     if scan.case_ is not None:
         job.facts.update(Case=str(scan.case_))
 
@@ -162,5 +200,5 @@ def run_regions(inputs: Inputs, settings: RegionSettings, output: Output) -> dic
             f"{inputs.name('genotypes')} does not place its markers. Pass --map, or a --window in markers."
         )
     analyse, prepare = partial(_analyse, settings, regions), partial(_labelled_trait, settings.case)
-    analysis = Analysis(analyse, FILES, settings.maf, prepare, settings.describe(), {"regions.tsv": 10})
+    analysis = Analysis(analyse, FILES, settings.maf or 0.0, prepare, settings.describe(), {"regions.tsv": 10})
     return for_each_trait(study, analysis, output, "regions", settings)

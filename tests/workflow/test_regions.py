@@ -92,3 +92,24 @@ def test_lengths_need_a_map(panel, tmp_path, option):
     y.to_csv(tmp_path / "y.csv")
     arguments = ["regions", tmp_path / "calls.csv", tmp_path / "y.csv", option, "--out", tmp_path / "out"]
     assert "Pass --map" in CliRunner().invoke(cli, list(map(str, arguments))).stderr
+
+
+@pytest.mark.parametrize("trait", ["height", "ill"])
+def test_rare_variants_are_tested_unless_a_note_says_otherwise(tmp_path, monkeypatch, trait):
+    monkeypatch.chdir(tmp_path)
+    X = skgwas.datasets.make_region(1000, 60, {"rare": 0.8, "common": 0.2})
+    rare = np.flatnonzero(X.matrix.allele_frequency()[:30] < 0.01)
+    y = pd.Series(0.7 * np.asarray(X)[:, rare].sum(axis=1) + np.random.default_rng(0).normal(size=1000), X.samples)
+    skgwas.write_bed(X, "panel")
+    pd.DataFrame({"height": y, "ill": 1 * (y > 1)}).to_csv("traits.csv")
+    arguments = "--trait", trait, "--window", "30", "--unrelated", "--overwrite"
+    assert "1 of 2 regions is significant" in run(*arguments).stdout
+    assert read(trait)["p_value"].iloc[0] < 1e-7
+    assert read(trait, "effects")["beta"].iloc[rare].median() > 0.4
+    run(*arguments, "--no-plots", "--method", "burden", "--beta-weights", "1", "1", "--max-maf", "0.0099")
+    expected = skgwas.regions.SKAT("burden", weights=(1, 1)).association_test(
+        X[:, rare], y if trait == "height" else y > 1
+    )
+    assert read(trait)["p_value"].iloc[0] == pytest.approx(expected.p_value, rel=1e-4, abs=0)
+    assert "rare markers are not tested" in run(*arguments, "--no-plots", "--method", "functional").output
+    assert "go with --method skat-o" in run("--max-maf", "0.01").stderr
