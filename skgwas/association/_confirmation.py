@@ -1,20 +1,39 @@
 """The stepwise rule that decides which candidates are reported."""
 
-import numpy as np
+from typing import Protocol
 
-from skgwas.association._candidates import CandidateModel
+import numpy as np
+from scipy import special
+
 from skgwas.association._redundancy import MOST_COPIES, Redundancy
-from skgwas.mixed_model import Design
+from skgwas.genotypes import MarkerMatrix
+from skgwas.mixed_model import Design, MarkerTests, NullModel
 
 CONTENDERS = 16  # two passes over the genotypes serve this many
 
 
-class Confirmation:
-    """Which candidates pass. `level` is Bonferroni's, and `log_p_alone` holds their single-marker tests."""
+class Candidates(Protocol):
+    """See `CandidateModel`."""
 
-    def __init__(self, model: CandidateModel, log_p_alone: np.ndarray, level: float) -> None:
+    null: NullModel
+    matrix: MarkerMatrix
+    columns: np.ndarray
+
+    def test_others(self, loci: list[int]) -> MarkerTests | None: ...
+
+    def test_jointly(self, loci: list[int]) -> MarkerTests: ...
+
+
+class Confirmation:
+    """Which candidates pass. `level` is Bonferroni's, and `log_p_alone` holds their single-marker tests.
+
+    Tests with `df` degrees of freedom need larger scores, which fewer markers in LD share.
+    """
+
+    def __init__(self, model: Candidates, log_p_alone: np.ndarray, level: float, df: int = 1) -> None:
         self._model, self._log_p_alone, self._level = model, log_p_alone, level
-        self._redundancy = Redundancy(Design(model.matrix, model.null), level)
+        one_df_level = level if df == 1 else special.chdtrc(1, special.chdtri(df, level))
+        self._redundancy = Redundancy(Design(model.matrix, model.null), one_df_level)
         self._log_copies = np.full((len(log_p_alone), 2), np.nan)
 
     def _margins(self, positions: np.ndarray, log_p: np.ndarray, n_loci: int, first_only: bool = False) -> np.ndarray:

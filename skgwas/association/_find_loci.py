@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from skgwas.association._candidates import CandidateModel
+from skgwas.association._effect_loci import EffectSearch, effect_model
 from skgwas.association._fine_mapping import describe_loci
 from skgwas.association._methods import Method
 from skgwas.association._posterior import LINKED_R2, cautious, linked_r2
@@ -24,18 +25,31 @@ _SUGGESTED, _RUNNERS_UP = 5, 300
 
 @dataclass(frozen=True)
 class Rule:
-    """How loci are decided. For a scan alone, `fdr` is the family-wise error rate."""
+    """How loci are decided. For a scan alone, `fdr` is the family-wise error rate.
+
+    `interaction` names a covariate with which a marker's effect may change.
+    """
 
     fdr: float = 0.05
     significance: str = "posterior"
     auto_rank: bool = True
     leave_chromosome_out: bool = False
+    gene_action: str = "additive"
+    interaction: str | None = None
+
+    @property
+    def has_several_effects(self) -> bool:
+        return self.gene_action != "additive" or self.interaction is not None
 
     def __post_init__(self) -> None:
         if self.significance not in list(SIGNIFICANCE):
             raise ValueError(f"significance must be 'posterior', 'confirm' or 'paper', not {self.significance!r}.")
         if not isinstance(self.fdr, Real) or not 0 < float(self.fdr) <= 1:
             raise ValueError(f"fdr must lie between 0 and 1, not {self.fdr!r}.")
+        if self.has_several_effects and self.significance == "paper":
+            raise ValueError("A method's published rule is for additive effects, without dominance or interactions.")
+        if self.interaction is not None and self.leave_chromosome_out:
+            raise ValueError("Tests of an interaction cannot leave the chromosome out.")
 
     def require_suits(self, method: Method | None) -> None:
         if self.leave_chromosome_out and method is not None:
@@ -49,7 +63,7 @@ class Rule:
 class Findings:
     """Marker tables indexed by column number, every marker's own test, and the null model of the tests.
 
-    `mean_effects` are the markers' posterior mean effects on the trait itself, which a scan alone does not have.
+    `mean_effects` are the markers' posterior mean effects on the trait itself, which only a posterior gives.
     """
 
     loci: pd.DataFrame
@@ -81,7 +95,9 @@ def strongest_of_each_peak(X: Genotypes, ranked: np.ndarray) -> np.ndarray:
     return clump_leads(X, ranked, np.arange(len(ranked)), np.inf, _SAME_PEAK_R2)
 
 
-def find_peaks(X: Genotypes, null: NullModel, tests: MarkerTests, level: float) -> Findings:
+def find_peaks(
+    X: Genotypes, null: NullModel, tests: MarkerTests, level: float, search: EffectSearch | None = None
+) -> Findings:
     """The markers under Bonferroni's threshold, thinned by LD. These loci keep their single-marker tests."""
     threshold = level / max(int(np.sum(~np.isnan(tests.log_p))), 1)
     n_significant = int(np.sum(tests.log_p <= np.log(threshold)))
@@ -89,7 +105,10 @@ def find_peaks(X: Genotypes, null: NullModel, tests: MarkerTests, level: float) 
     leads, columns = strongest_of_each_peak(X, ranked), np.sort(ranked[:n_significant])
     peaks, next_best = np.intersect1d(leads, columns), leads[~np.isin(leads, columns)][:_SUGGESTED]
     candidates = marker_table(X, columns, tests[columns]).assign(reported=np.isin(columns, peaks))
-    loci, credible_sets = describe_loci(X, null, _locus_table(X, null, peaks, tests[peaks]))
+    if search is None:
+        loci, credible_sets = describe_loci(X, null, _locus_table(X, null, peaks, tests[peaks]))
+    else:
+        loci, credible_sets = search.describe_peaks(peaks)
     return Findings(
         loci, credible_sets, candidates, marker_table(X, next_best, tests[next_best]), tests, threshold, null
     )
@@ -130,9 +149,9 @@ def _reported(evidence: Evidence, chosen: np.ndarray) -> tuple[pd.DataFrame, pd.
     )
 
 
-def _multi_locus(
+def _evidence(
     X: Genotypes, y: np.ndarray, null: NullModel, method: Method, rule: Rule, on_stage: Callable[[str], None]
-) -> Findings:
+) -> Evidence:
     tests, significance = scan(null, X.matrix), SIGNIFICANCE[rule.significance]
     if np.isnan(tests.log_p).all():
         raise ValueError("No marker varies among these samples, once the covariates are allowed for.")
@@ -144,10 +163,13 @@ def _multi_locus(
     screened = screened if len(screened) else tests.ranking(1)
     kept = under.screened(screened)
     fit = significance.with_statistics(method.estimate(kept, response), kept, response)
-
     on_stage("confirming")
-    evidence = Evidence(X, null, tests, screened, fit)
-    loci, suggestive = _reported(evidence, significance.loci(evidence, rule.fdr))
+    return Evidence(X, null, tests, screened, fit)
+
+
+def _multi_locus(evidence: Evidence, rule: Rule) -> Findings:
+    X, null, tests, screened, fit = evidence.X, evidence.null, evidence.tests, evidence.screened, evidence.fit
+    loci, suggestive = _reported(evidence, SIGNIFICANCE[rule.significance].loci(evidence, rule.fdr))
     listed = np.unique(np.concatenate([evidence.proposed, tests.ranking(1), loci.index]))
     statistics = pd.DataFrame({"estimate": fit.coef, **fit.statistics}, index=screened).reindex(listed)
     statistics = statistics.fillna(dict.fromkeys(statistics, 0.0) | {"p_paper": 1.0})
@@ -156,6 +178,14 @@ def _multi_locus(
     slope = 1 if null.family.has_noise_variance else null.covariance.weights.mean()  # of the chance on the log odds
     means = pd.Series(slope * evidence.posterior.effects, evidence.posterior.columns)
     return Findings(loci, credible_sets, candidates, suggestive, tests, rule.fdr / evidence.n_tests, null, means)
+
+
+def find_effects(search: EffectSearch, fdr: float, proposed: np.ndarray | None) -> Findings:
+    """The loci of markers with several effects: stepwise, or without `proposed` markers the peaks of the scan."""
+    if proposed is None:
+        return find_peaks(search.X, search.model.null, search.tests, fdr, search)
+    tables = search.stepwise(fdr, proposed, _SUGGESTED)
+    return Findings(*tables, search.tests, fdr / search.n_tests, search.model.null)
 
 
 def find_loci(
@@ -172,9 +202,15 @@ def find_loci(
     if rule.leave_chromosome_out and (X.attachment is not None or not any(t.from_markers for t in formula.terms)):
         raise ValueError("leave_chromosome_out needs model='mixed', and a kinship that it estimates itself.")
     on_stage("kinship")
+    if rule.has_several_effects:
+        model = effect_model(X, y, formula, rule.auto_rank, rule.gene_action, rule.interaction)
+        on_stage("scanning")
+        search = EffectSearch(X, model, rule.leave_chromosome_out)
+        proposed = None if method is None else _evidence(X, y, model.null, method, rule, on_stage).proposed
+        return find_effects(search, rule.fdr, proposed)
     null = null_for_tests(X, y, formula, rule.auto_rank)
     on_stage("scanning")
     null.covariance.share_quadratic_forms(X.matrix, n_alike)
     if method is None:
         return find_peaks(X, null, _scan_alone(X, y, null, rule.leave_chromosome_out), rule.fdr)
-    return _multi_locus(X, y, null, method, rule, on_stage)
+    return _multi_locus(_evidence(X, y, null, method, rule, on_stage), rule)

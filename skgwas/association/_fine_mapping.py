@@ -1,6 +1,6 @@
 """Where each locus's causal marker may be: its proxies, its interval, its credible set and its region."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -68,7 +68,9 @@ def _credible_set(probabilities: np.ndarray) -> np.ndarray:
     return order[probabilities[order] >= probabilities[last] * (1 - _TIED)]
 
 
-def describe_loci(X: Genotypes, null: NullModel, loci: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def describe_loci(
+    X: Genotypes, null: NullModel, loci: pd.DataFrame, fits: Callable[[int, np.ndarray], np.ndarray] | None = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Add each locus's region, proxies, interval and 95% credible set.
 
     Each marker of its chromosome with an r2 of 0.1 or more stands in for the locus in turn, beside the other loci,
@@ -82,6 +84,8 @@ def describe_loci(X: Genotypes, null: NullModel, loci: pd.DataFrame) -> tuple[pd
         The model under which the loci were found.
     loci : DataFrame
         A marker table indexed by column number.
+    fits : callable, optional
+        For markers with several effects: the log-likelihoods of some columns in place of the locus of a row number.
 
     Returns
     -------
@@ -100,7 +104,7 @@ def describe_loci(X: Genotypes, null: NullModel, loci: pd.DataFrame) -> tuple[pd
 
     for number, near, r2 in sorted(_linked_markers(X, columns, variances > 0), key=lambda found: found[0]):
         column, products = columns[number], scores.products(near)
-        log_likelihoods = scores(near, products, number).log_likelihoods()
+        log_likelihoods = scores(near, products, number).log_likelihoods() if fits is None else fits(number, near)
         in_stretch = products[:, number] ** 2 >= _REGION_R2 * variances[near] * variances[column]
         stretches.append(near[in_stretch | (near == column)])
         own = np.searchsorted(near, column)

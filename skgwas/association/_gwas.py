@@ -13,12 +13,14 @@ from skgwas.association._find_loci import Findings, Rule, find_loci
 from skgwas.association._methods import Method
 from skgwas.association._significance import SignificanceName
 from skgwas.association._tables import scan_table
-from skgwas.covariance import KinshipParameter, Solver
+from skgwas.covariance import KinshipParameter, MarkerEffects, Solver
 from skgwas.feature_selection import LassoScreen
 from skgwas.genotypes import CountOrZero, Genotypes, Share
 from skgwas.linear_model import SparseBayesRegressor
 from skgwas.mixed_model import (
+    Codings,
     Estimate,
+    GeneAction,
     MixedModelMixin,
     MixedRegressor,
     PredictionErrors,
@@ -68,6 +70,10 @@ class MultiLocusGWAS(MixedModelMixin, MixedRegressor):
         Several random effects in place of `kinship`, such as `[Additive(), Factor("cage")]`.
     solver : {"auto", "spectral", "cholesky"}, default="auto"
         "spectral" is quicker, and "cholesky" is needed for several terms or a logistic model.
+    gene_action : {"additive", "genotypic"}, default="additive"
+        "genotypic" tests additive and dominance effects together, with a dominance kinship in the background.
+        The tables gain `dominance`, `dominance_standard_error`, `p_additive` and `p_dominance`, and the loci
+        the effect allele's `mode`. Loci are then confirmed stepwise, and have no `locus_probability`.
 
     Attributes
     ----------
@@ -132,6 +138,7 @@ class MultiLocusGWAS(MixedModelMixin, MixedRegressor):
         *,
         random: Any = None,
         solver: Solver = "auto",
+        gene_action: GeneAction = "additive",
     ) -> None:
         self.screen = screen
         self.estimator = estimator
@@ -142,6 +149,7 @@ class MultiLocusGWAS(MixedModelMixin, MixedRegressor):
         self.auto_rank = auto_rank
         self.random = random
         self.solver = solver
+        self.gene_action = gene_action
 
     def _make_steps(self) -> tuple[Any, Any]:
         return (
@@ -153,12 +161,13 @@ class MultiLocusGWAS(MixedModelMixin, MixedRegressor):
         """Fit to genotypes `X` of shape (n_samples, n_markers) and the trait `y`. `groups` go to the screen's folds."""
         X, labels = once_each(*self._training_data(X, y, numeric=False, groups=groups))
         X.require_unscreened(self)
-        (y, case), rule = encode_trait(labels), Rule(self.fdr, self.significance, self.auto_rank)
+        y, case = encode_trait(labels)
+        rule = Rule(self.fdr, self.significance, self.auto_rank, gene_action=self.gene_action)
         self.screen_, self.estimator_ = self._make_steps()
         method = Method(partial(select_markers, self.screen_), partial(_estimate_with, self.estimator_))
         findings = find_loci(X, y, self._formula(X), method, rule)
         self.loci_, self.credible_sets_, self.candidates_ = findings.loci, findings.credible_sets, findings.candidates
-        self.suggestive_, self._mean_effects = findings.suggestive, findings.mean_effects
+        self.suggestive_ = findings.suggestive
         self.scan_, self.threshold_ = scan_table(X, findings.tests), findings.threshold
         self._describe(findings.null, X)
         self._two_values = (
@@ -170,9 +179,21 @@ class MultiLocusGWAS(MixedModelMixin, MixedRegressor):
     def _fit_loci(self, X: Genotypes, y: np.ndarray, findings: Findings) -> None:
         null, columns = findings.null, findings.loci.index.to_numpy(np.intp)
         null = plain_null(null, y) if null.family.has_noise_variance else null
-        full, coef = null.given(null.projection.features(X.matrix.centred(columns))), np.zeros(X.shape[1])
-        coef[columns] = findings.loci["beta"]
-        self._fit_predictor(X, full.response, coef, full)
+        codings, effects = Codings.of(X.matrix, self.gene_action), findings.loci.filter(["beta", "dominance"])
+        coded, coef = codings.rows(columns), np.zeros((effects.shape[1], X.shape[1]))
+        full = null.given(null.projection.features(coded[effects.notna().to_numpy()]))
+        coef[:, columns] = effects.fillna(0).to_numpy().T
+        dominant = [
+            MarkerEffects("dominance", [own * factor], [matrix.statistics.mean])
+            for own, factor, matrix in zip(coef[1:], codings.factors[1:], codings.matrices[1:], strict=True)
+        ]
+        self._fit_predictor(X, full.response - sum(part(X) for part in dominant), coef[0], full)
+        if dominant:
+            self._predictor.genetic += dominant
+            self.__dict__.pop("intercept_", None)
+        slope = 1 if null.family.has_noise_variance else null.covariance.weights.mean()
+        means = findings.mean_effects
+        self._mean_effects = slope * effects["beta"].fillna(0) if means is None else means
         self._errors = PredictionErrors.of(full, X, genome_of(X), columns, borrowed=True)
         if self._two_values is not None:  # the predictions are not linear
             self.__dict__.pop("intercept_", None)

@@ -9,9 +9,7 @@ from skgwas.covariance import KinshipParameter, Solver
 from skgwas.feature_selection import MIN_LASSO_MARKERS, LassoScreen, MarginalScreen
 from skgwas.genotypes import Count, CountOrZero, Folds, Genotypes, Positive, Seed, Share
 from skgwas.linear_model import DEFAULT_TAU, EMBayesB, EmpiricalBayesRegressor, SparseBayesRegressor, Tau
-from skgwas.mixed_model import (
-    Formula,
-)
+from skgwas.mixed_model import Formula, GeneAction
 
 
 class ILSBL(MultiLocusGWAS):
@@ -23,7 +21,7 @@ class ILSBL(MultiLocusGWAS):
         As in `SparseBayesRegressor`.
     alpha, cv, min_markers, max_markers, random_state
         As in `LassoScreen`.
-    kinship, n_pcs, fdr, significance, auto_rank, random, solver
+    kinship, n_pcs, fdr, significance, auto_rank, random, solver, gene_action
         As in `MultiLocusGWAS`. The published rule is a Wald p-value under 0.05 / (markers tested).
 
     References
@@ -56,6 +54,7 @@ class ILSBL(MultiLocusGWAS):
         *,
         random: Any = None,
         solver: Solver = "auto",
+        gene_action: GeneAction = "additive",
     ) -> None:
         self.tau = tau
         self.alpha = alpha
@@ -69,6 +68,7 @@ class ILSBL(MultiLocusGWAS):
         self.auto_rank = auto_rank
         self.random = random
         self.solver = solver
+        self.gene_action = gene_action
         self.random_state = random_state
 
     def _make_steps(self) -> tuple[Any, Any]:
@@ -83,7 +83,7 @@ class EMBBI(MultiLocusGWAS):
     ----------
     max_markers : int, default=200
         How many markers the screen keeps.
-    kinship, n_pcs, fdr, significance, auto_rank, random, solver
+    kinship, n_pcs, fdr, significance, auto_rank, random, solver, gene_action
         As in `MultiLocusGWAS`. The published rule is a LOD score above 2.5.
 
     References
@@ -112,6 +112,7 @@ class EMBBI(MultiLocusGWAS):
         *,
         random: Any = None,
         solver: Solver = "auto",
+        gene_action: GeneAction = "additive",
     ) -> None:
         self.max_markers = max_markers
         self.kinship = kinship
@@ -121,6 +122,7 @@ class EMBBI(MultiLocusGWAS):
         self.auto_rank = auto_rank
         self.random = random
         self.solver = solver
+        self.gene_action = gene_action
 
     def _make_steps(self) -> tuple[Any, Any]:
         return MarginalScreen(self.max_markers), EMBayesB()
@@ -135,7 +137,7 @@ class FASTmrEMMA(MultiLocusGWAS):
         The single-marker p-value that the screen asks for.
     kinship : {"vanraden", "standardized", "ibs"} or DataFrame, default=None
         None stands for "ibs", or for "vanraden" if the values are not dosages.
-    n_pcs, fdr, significance, auto_rank, random, solver
+    n_pcs, fdr, significance, auto_rank, random, solver, gene_action
         As in `MultiLocusGWAS`. The published rule is a LOD score of 3 or more.
 
     References
@@ -164,6 +166,7 @@ class FASTmrEMMA(MultiLocusGWAS):
         *,
         random: Any = None,
         solver: Solver = "auto",
+        gene_action: GeneAction = "additive",
     ) -> None:
         self.threshold = threshold
         self.kinship = kinship
@@ -173,6 +176,7 @@ class FASTmrEMMA(MultiLocusGWAS):
         self.auto_rank = auto_rank
         self.random = random
         self.solver = solver
+        self.gene_action = gene_action
 
     def _formula(self, X: Genotypes) -> Formula:
         unset = self.kinship is None and self.random is None

@@ -12,7 +12,7 @@ from skgwas.association._logistic_scan import odds_ratio_tests
 from skgwas.association._tables import deferred_scan_table
 from skgwas.covariance import KinshipParameter, Solver
 from skgwas.genotypes import CountOrZero, Genotypes, Share
-from skgwas.mixed_model import Formula, MixedModelMixin, Screen, encode_cases, encode_trait, null_for_tests
+from skgwas.mixed_model import Formula, GeneAction, MixedModelMixin, Screen, encode_cases, encode_trait, null_for_tests
 
 
 class MarkerScan(MixedModelMixin, Screen):
@@ -45,6 +45,10 @@ class MarkerScan(MixedModelMixin, Screen):
     auto_rank : bool, default=True
         Whether a trait that is not normal may be tested on its ranks, or with its outliers clipped. Effects
         stay in the trait's units.
+    gene_action : {"additive", "genotypic"}, default="additive"
+        "genotypic" tests additive and dominance effects together, with a dominance kinship in the background.
+        The tables gain `dominance`, `dominance_standard_error`, `p_additive` and `p_dominance`, and the loci
+        the effect allele's `mode`.
 
     Attributes
     ----------
@@ -100,6 +104,7 @@ class MarkerScan(MixedModelMixin, Screen):
         random: Any = None,
         solver: Solver = "auto",
         auto_rank: bool = True,
+        gene_action: GeneAction = "additive",
     ) -> None:
         self.model = model
         self.kinship = kinship
@@ -110,6 +115,7 @@ class MarkerScan(MixedModelMixin, Screen):
         self.random = random
         self.solver = solver
         self.auto_rank = auto_rank
+        self.gene_action = gene_action
 
     def _trait(self, X: Any, genotypes: Genotypes, y: Any, numeric: bool = True) -> np.ndarray:
         return super()._trait(X, genotypes, y, numeric=False)
@@ -125,12 +131,12 @@ class MarkerScan(MixedModelMixin, Screen):
         X.require_unscreened(self)
         values, self.case_ = (encode_cases if self.model == "logistic" else encode_trait)(y, self.case)
         formula, self._more_columns = self._formula(X), {}
-        if self.model == "logistic" and not self.leave_chromosome_out:
+        if self.model == "logistic" and not self.leave_chromosome_out and self.gene_action == "additive":
             null = null_for_tests(X, values, formula)
             tests, self._more_columns = odds_ratio_tests(X, null)
             findings = find_peaks(X, null, tests, self.alpha)
         else:
-            rule = Rule(self.alpha, auto_rank=self.auto_rank, leave_chromosome_out=self.leave_chromosome_out)
+            rule = Rule(self.alpha, Rule.significance, self.auto_rank, self.leave_chromosome_out, self.gene_action)
             findings = find_loci(X, values, formula, None, rule)
         self._describe(findings.null, X)
         self._build, self.threshold_ = deferred_scan_table(X, findings.tests), findings.threshold

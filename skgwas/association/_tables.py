@@ -15,8 +15,11 @@ from skgwas.mixed_model import MarkerTests
 def _table(markers: pd.DataFrame, frequency: np.ndarray, tests: MarkerTests | None, **more: Any) -> pd.DataFrame:
     columns = {name: markers[name] for name in MARKER_COLUMNS} | {"effect_allele_frequency": frequency}
     if tests is not None:
-        columns |= {"beta": tests.beta.copy(), "standard_error": tests.standard_error.copy()}
+        # A common effect's p-value is not the row's own, so it must not pass for `beta` in a meta-analysis.
+        names = ("common_effect", "common_standard_error") if "p_common" in tests.more else ("beta", "standard_error")
+        columns |= {names[0]: tests.beta.copy(), names[1]: tests.standard_error.copy()}
         columns |= {"p_value": np.exp(tests.log_p), "neg_log_10_p_value": np.abs(tests.log_p) / np.log(10)}
+        columns |= {name: values.copy() for name, values in tests.more.items()}
     return pd.DataFrame(columns | more, markers.index, copy=False)
 
 

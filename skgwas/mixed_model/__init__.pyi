@@ -20,10 +20,16 @@ from ._covariates import describe_levels as describe_levels
 from ._design import Design as Design
 from ._design import Estimate as Estimate
 from ._design import design_of as design_of
+from ._effects import Codings as Codings
+from ._effects import Contexts as Contexts
+from ._effects import EffectModel as EffectModel
+from ._effects import EffectTests as EffectTests
+from ._effects import GeneAction as GeneAction
 from ._families import Bernoulli as Bernoulli
 from ._families import Normal as Normal
 from ._individuals import counted_samples as counted_samples
 from ._individuals import once_each as once_each
+from ._interaction import with_interaction as with_interaction
 from ._line_means import line_means as line_means
 from ._null_model import NullModel as NullModel
 from ._null_model import Treatment as Treatment

@@ -1,7 +1,7 @@
 """The score test, of markers one at a time and of groups of features."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,25 +19,36 @@ _ROUNDING = 1e-4  # of a matrix's variances, which have single precision
 
 @dataclass(frozen=True)
 class MarkerTests:
-    """One entry per marker, NaN where it could not be tested. `log_p_wald` is from the t or normal tail alone."""
+    """One entry per marker, NaN where it could not be tested. `log_p_wald` is from the t or normal tail alone.
+
+    `more` holds the tables' further columns, where a marker has several effects.
+    """
 
     beta: np.ndarray
     standard_error: np.ndarray
     log_p: np.ndarray
     log_p_wald: np.ndarray
+    more: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def _arrays(self) -> list[np.ndarray]:
+        return [self.beta, self.standard_error, self.log_p, self.log_p_wald, *self.more.values()]
+
+    def _like(self, arrays: Any) -> "MarkerTests":
+        beta, error, log_p, log_p_wald, *more = arrays
+        return MarkerTests(beta, error, log_p, log_p_wald, dict(zip(self.more, more, strict=True)))
 
     def __getitem__(self, positions: Any) -> "MarkerTests":
-        return MarkerTests(*(values[positions] for values in vars(self).values()))
+        return self._like(values[positions] for values in self._arrays())
 
     def spread(self, positions: np.ndarray, size: int) -> "MarkerTests":
         """These tests at `positions` among `size` markers, the others being untested."""
-        table = np.full((4, size), np.nan)
-        table[:, positions] = list(vars(self).values())
-        return MarkerTests(*table)
+        table = np.full((len(arrays := self._arrays()), size), np.nan)
+        table[:, positions] = arrays
+        return self._like(table)
 
     @classmethod
     def concatenate(cls, parts: list["MarkerTests"]) -> "MarkerTests":
-        return cls(*np.hstack([np.zeros((4, 0)), *(list(vars(part).values()) for part in parts)]))
+        return parts[0]._like(np.hstack([part._arrays() for part in parts])) if parts else cls(*np.zeros((4, 0)))
 
     def ranking(self, size: int) -> np.ndarray:
         """The positions of the `size` smallest p-values, best first. Ties go to the earlier marker."""
