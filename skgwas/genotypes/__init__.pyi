@@ -1,6 +1,7 @@
 from ._align import align as align
 from ._align import has_calls as has_calls
 from ._budget import detached as detached
+from ._budget import memory_budget as memory_budget
 from ._budget import memory_limit as memory_limit
 from ._builder import LARGEST_DOSAGE as LARGEST_DOSAGE
 from ._builder import MatrixBuilder as MatrixBuilder
@@ -60,6 +61,9 @@ from ._spellings import MATCH_IDS as MATCH_IDS
 from ._spellings import are_alike as are_alike
 from ._spellings import is_like as is_like
 from ._spellings import respell as respell
+from ._spool import Spool as Spool
+from ._streamed import StreamedMatrix as StreamedMatrix
+from ._streamed import is_streamed as is_streamed
 from ._to_genotypes import ToGenotypes as ToGenotypes
 from ._trait_labels import require_same_samples as require_same_samples
 from ._variants import Matches as Matches

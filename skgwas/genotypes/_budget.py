@@ -45,6 +45,10 @@ def allocate_packed(n_markers: int, n_bytes: int) -> np.ndarray:
     """Uninitialised bytes: in memory within the budget, and otherwise mapped from a nameless temporary file."""
     if n_markers * n_bytes <= max(memory_budget(), 0):
         return np.empty((n_markers, n_bytes), dtype=np.uint8)
+    return temporary_bytes(n_markers, n_bytes)
+
+
+def temporary_bytes(n_markers: int, n_bytes: int) -> np.ndarray:
     with tempfile.TemporaryFile() as file:
         if hasattr(os, "posix_fallocate"):  # a full disk is then an error here, and not a crash later
             os.posix_fallocate(file.fileno(), 0, n_markers * n_bytes)

@@ -8,7 +8,13 @@ from skgwas.genotypes._matrix import BLOCK_VALUES
 from skgwas.genotypes._packed import PackedMatrix
 
 LARGEST_DOSAGE = 32
-_FINE_SCALE, _COARSE_SCALE = 10_000, 1_000
+FINE_SCALE, _COARSE_SCALE = 10_000, 1_000
+
+
+def dosage_codes(values: np.ndarray, scale: int) -> np.ndarray:
+    codes = np.rint(values * scale)
+    codes[np.isnan(codes)] = NO_DOSAGE
+    return codes.astype(np.int16)
 
 
 class MatrixBuilder:
@@ -48,12 +54,10 @@ class MatrixBuilder:
         largest = np.fmax.reduce(np.abs(values), axis=None, initial=0)
         if not largest <= LARGEST_DOSAGE:
             raise ValueError(f"A dosage of {largest:g} cannot be a count of alleles.")
-        scale = min(self._scale or _FINE_SCALE, _FINE_SCALE if largest <= 3.2 else _COARSE_SCALE)
+        scale = min(self._scale or FINE_SCALE, FINE_SCALE if largest <= 3.2 else _COARSE_SCALE)
         if scale != self._scale:
             self._convert(0, scale)
-        codes = np.rint(values * scale)
-        codes[np.isnan(codes)] = NO_DOSAGE
-        return self._append(codes.astype(np.int16))
+        return self._append(dosage_codes(values, scale))
 
     def _append(self, rows: np.ndarray) -> None:
         self._buffer += rows.tobytes()
@@ -96,5 +100,5 @@ class MatrixBuilder:
     def finish(self, dosage_range: tuple[int, int] = (0, 2)) -> PackedMatrix | DosageMatrix:
         """The matrix. `dosage_range` has the values that stand for no copy and for every copy."""
         if self._scale is None and dosage_range != (self._lowest, self._lowest + 2):
-            self._convert(0, _FINE_SCALE)
+            self._convert(0, FINE_SCALE)
         return self._stored(dosage_range)

@@ -1,5 +1,6 @@
 """Storage for dosages at two bytes each."""
 
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from skgwas._kernels import kernels, run_parallel
 from skgwas.genotypes._budget import allocate_packed
 from skgwas.genotypes._joined import as_one
-from skgwas.genotypes._matrix import MarkerMatrix
+from skgwas.genotypes._matrix import ColumnStatistics, MarkerMatrix
 from skgwas.genotypes._packed import PackedMatrix, pack
 
 NO_DOSAGE = -(2**15)
@@ -38,6 +39,22 @@ class DosageMatrix(MarkerMatrix):
         values = codes / self.scale
         values[codes == NO_DOSAGE] = np.nan
         return values
+
+    @cached_property
+    def statistics(self) -> ColumnStatistics:
+        table = np.empty((3, self.shape[1]))
+
+        def describe(columns: np.ndarray) -> None:
+            """Sums of the codes are exact, so a marker that does not vary gets exactly 0."""
+            codes, called = self.codes[self.columns[columns]], np.empty((len(columns), self.shape[0]))
+            kernels.centre_dense(codes.T, np.arange(len(columns)), np.zeros(len(columns)), 1, called)
+            n_called, total = self.shape[0] - np.count_nonzero(codes == NO_DOSAGE, axis=1), called.sum(axis=1)
+            mean = total / np.maximum(n_called, 1)
+            squares = np.maximum(np.einsum("ij,ij->i", called, called) - mean * total, 0)
+            table[:, columns] = mean / self.scale, squares / self.scale**2, n_called
+
+        run_parallel(describe, self.column_blocks())
+        return ColumnStatistics(table[0], table[1], table[2].astype(np.int64))
 
     def centred(self, columns: np.ndarray, centres: np.ndarray | None = None) -> np.ndarray:
         out = np.empty((len(columns), self.shape[0]))

@@ -9,7 +9,7 @@ import numpy as np
 from skgwas._kernels import blocks
 from skgwas.genotypes._budget import allocate_packed
 from skgwas.genotypes._matrix import ColumnStatistics, MarkerMatrix, Result
-from skgwas.genotypes._packed import PackedMatrix
+from skgwas.genotypes._packed import _KEPT_BYTES, PackedMatrix
 
 _COPIED_CALLS = 2**28
 
@@ -29,6 +29,8 @@ class JoinedMatrix(MarkerMatrix):
         for at in self._places:
             self._within[at] = np.arange(len(at))
         self.shape = (parts[0].shape[0], sum(sizes))
+        for part in self.parts if self.shape[0] * self.shape[1] / 4 > _KEPT_BYTES else ():
+            vars(part)["_recoded"] = None  # the limit on that cache is for them all together
 
     @property
     def dosage_range(self) -> tuple[int, int] | None:

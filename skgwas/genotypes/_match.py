@@ -3,6 +3,8 @@
 import logging
 import warnings
 import zlib
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from skgwas.genotypes._joined import JoinedMatrix
 from skgwas.genotypes._labels import examples
 from skgwas.genotypes._matrix import MarkerMatrix
 from skgwas.genotypes._packed import PackedMatrix
+from skgwas.genotypes._streamed import StreamedMatrix, is_streamed
 from skgwas.genotypes._variants import Matches, Relation, locate_markers
 
 logger = logging.getLogger(__name__)
@@ -33,9 +36,16 @@ def note_origin(X: Genotypes) -> Genotypes:
     return X
 
 
+def _recode_copy(matrix: MarkerMatrix, rows: np.ndarray, swapped: np.ndarray, at: Any = slice(None)) -> MarkerMatrix:
+    copy = matrix.take(columns=rows[at]).owned()
+    return _recode(copy, np.where(rows[at] < 0, -1, np.arange(copy.shape[1])), swapped[at])
+
+
 def _recode(matrix: MarkerMatrix, rows: np.ndarray, swapped: np.ndarray) -> MarkerMatrix:
+    if is_streamed(matrix):
+        return StreamedMatrix(partial(_recode_copy, matrix, rows, swapped), (matrix.shape[0], len(rows)))
     if isinstance(matrix, JoinedMatrix) and matrix.is_packed:
-        matrix, rows = matrix.take(columns=rows).owned(), np.where(rows < 0, -1, np.arange(len(rows)))
+        return _recode_copy(matrix, rows, swapped)
     if isinstance(matrix, PackedMatrix):
         packed = matrix.packed[matrix.columns[rows]]
         calls = packed[swapped]

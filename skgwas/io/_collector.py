@@ -12,7 +12,15 @@ import pandas as pd
 
 from skgwas._kernels import kernels
 from skgwas._text_type import TEXT
-from skgwas.genotypes import MARKER_COLUMNS, Genotypes, MatrixBuilder, make_source, require_unique
+from skgwas.genotypes import (
+    MARKER_COLUMNS,
+    Genotypes,
+    MarkerMatrix,
+    MatrixBuilder,
+    is_streamed,
+    make_source,
+    require_unique,
+)
 from skgwas.io._positions import with_positions
 from skgwas.io._stream_limits import MOST_SAMPLES, limited, require_at_most, require_room
 
@@ -105,12 +113,19 @@ class Collector:
         self._pending = []
 
     def finish(
-        self, dosage_range: tuple[int, int] = (0, 2), pedigree: pd.DataFrame | None = None, unit: str | None = "bp"
+        self,
+        dosage_range: tuple[int, int] = (0, 2),
+        pedigree: pd.DataFrame | None = None,
+        unit: str | None = "bp",
+        matrix: MarkerMatrix | None = None,
     ) -> Genotypes:
+        """`matrix` is for a reader that has not added its calls to the builder."""
         self._flush()
         if not self._tables:
             raise ValueError(f"{self.path} holds no genotypes: it has no markers.")
         markers = with_positions(pd.concat(self._tables), self.path, unit)
         if markers["imputation_quality"].isna().all():
             del markers["imputation_quality"]
-        return Genotypes(make_source(self.builder.finish(dosage_range), self.samples, markers, pedigree))
+        source = make_source(matrix or self.builder.finish(dosage_range), self.samples, markers, pedigree)
+        source.pickles_as_path = is_streamed(source.matrix)
+        return Genotypes(source)

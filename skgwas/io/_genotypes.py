@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from skgwas.genotypes import Genotypes, examples, note_origin
+from skgwas.genotypes import Genotypes, examples, memory_budget, note_origin
 from skgwas.io._bed import BedSource
 from skgwas.io._patterns import expand_paths
 from skgwas.io._positions import UNITS
@@ -38,6 +38,7 @@ class _Options:
     unit: str | None
     has_map: bool
     progress: Callable[[int], None] | None
+    room: float = field(default_factory=memory_budget)  # the bytes that a file's calls may take, if it can be streamed
 
     def read(self, layout: "Layout") -> Genotypes:
         """What the user says of a table comes first, then what its format says, and then what its calls show."""
@@ -80,7 +81,7 @@ def _read_set(kind: str, prefix: Path, options: _Options) -> Genotypes:
     if kind == "pgen":
         from skgwas.io._pgen import read_pgen
 
-        return read_pgen(prefix, options.progress)
+        return read_pgen(prefix, options.progress, options.room)
     from skgwas.io._headerless import ped_layout, tped_layout, vcftools_layout
 
     if kind == "ped":
@@ -97,7 +98,7 @@ def _read(path: Path, options: _Options) -> Genotypes:
     if head[16:20] == b"bgen" or path.suffix == ".bgen":
         from skgwas.io._bgen import read_bgen
 
-        return read_bgen(path, options.progress)
+        return read_bgen(path, options.progress, options.room)
     is_binary = head.startswith(b"BCF\2")
     if (
         is_binary
@@ -130,6 +131,7 @@ def _read_all(paths: list[Path], options: _Options) -> Genotypes:
         return _read(paths[0], options)
     from skgwas.io._several import join_files
 
+    options = replace(options, room=options.room / len(sets))
     return join_files({path: _read(path, options) for path in sets.values()})
 
 
@@ -145,8 +147,9 @@ def read_genotypes(
 ) -> Genotypes:
     r"""Read PLINK's files, VCF, BCF, BGEN, HapMap, a cross, or a table of numbers or letters. Text may be gzipped.
 
-    A .bed file is memory-mapped. The others are streamed into two bits for each call, or two bytes
-    for each dosage. A site with several alternative alleles gets a column for each.
+    A .bed file is memory-mapped. The others are held at two bits for each call, or two bytes for each dosage, but
+    large .pgen and BGEN files stay on disk, and are decoded in blocks at each use.
+    A site with several alternative alleles gets a column for each.
 
     Parameters
     ----------

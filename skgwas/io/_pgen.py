@@ -1,6 +1,7 @@
 """PLINK 2 file sets: .pgen, .pvar and .psam."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from skgwas.genotypes import Genotypes
 from skgwas.io._bed import companion, name_pedigree, read_fam
 from skgwas.io._collector import Collector, Progress, require
 from skgwas.io._ids import plink_ids
+from skgwas.io._indexed import IndexedFile
 from skgwas.io._stream_limits import limited
 from skgwas.io._text import read_lines
 from skgwas.io._vcf import describe_site
@@ -59,37 +61,53 @@ def _read_pedigree(path: Path) -> pd.DataFrame:
     return name_pedigree(pd.DataFrame(known | (columns or {"": "-9"}), dtype=TEXT))
 
 
-def read_pgen(prefix: Path, progress: Progress | None) -> Genotypes:
+class _PgenFile(IndexedFile):
+    def __init__(self, path: Path, n_samples: int, widths: np.ndarray) -> None:
+        super().__init__(path, n_samples, widths)
+        self._offsets = (self.starts + np.arange(len(self.starts))).astype(np.uintp) if widths.max() > 1 else None
+        self._idle: list[Any] = []  # a reader serves one thread at a time, and opening one loads the file's index
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_idle": []}
+
+    def _reader(self) -> Any:
+        with suppress(IndexError):
+            return self._idle.pop()
+        n_sites = len(self.starts) - 1
+        return _pgenlib(self.path).PgenReader(
+            bytes(self.path), self.n_samples, n_sites, allele_idx_offsets=self._offsets
+        )
+
+    def _decode(self, sites: list[int], alleles: list[int], out: np.ndarray) -> None:
+        try:
+            reader, calls = self._reader(), np.empty(self.n_samples, np.int8)
+            for site, allele, row in zip(sites, alleles, out, strict=True):
+                if self.starts[site + 1] - self.starts[site] == 1:
+                    reader.read_dosages(site, row)
+                else:
+                    reader.read(site, calls, allele)
+                    row[:] = calls
+        except RuntimeError as error:
+            raise ValueError(f"{self.path} is damaged, or does not belong with its .pvar and .psam: {error}") from None
+        self._idle.append(reader)
+        out[out < 0] = np.nan
+
+
+def _pgenlib(path: Path) -> Any:
+    return require("pgenlib", "Install skgwas with its extra: pip install '.[pgen]'", path)
+
+
+def read_pgen(prefix: Path, progress: Progress | None, room: float) -> Genotypes:
     """Count each ALT allele, with dosages where the file has them."""
-    pgen = companion(prefix, ".pgen")
-    pgenlib = require("pgenlib", "Install skgwas with its extra: pip install '.[pgen]'", pgen)
+    _pgenlib(pgen := companion(prefix, ".pgen"))
     pvar = companion(prefix, ".pvar", ".pvar.zst", ".pvar.gz", ".bim")
     pedigree = _read_pedigree(companion(prefix, ".psam", ".fam"))
     samples = plink_ids(pedigree["family"], pedigree["individual"])
-    collector, n_alternatives = Collector(pvar, samples, None), []
+    collector, widths = Collector(pvar, samples, None), []
     for site in _sites(pvar):
         collector.describe(site)
-        n_alternatives.append(len(site))
-    if not n_alternatives:
+        widths.append(len(site))
+    if not widths:
         raise ValueError(f"{pvar} lists no markers.")
-    widths = np.array(n_alternatives)
-    offsets = np.concatenate([[0], np.cumsum(widths + 1)]).astype(np.uintp) if widths.max() > 1 else None
-    try:
-        with pgenlib.PgenReader(bytes(pgen), len(samples), len(widths), allele_idx_offsets=offsets) as reader:
-            step, calls = collector.builder.block_markers, np.empty(len(samples), np.int8)
-            for start in range(0, len(widths), step):
-                block = widths[start : start + step]
-                values = np.empty((block.sum(), len(samples)), np.float32)
-                for number, (width, row_at) in enumerate(zip(block, np.cumsum(block) - block, strict=True), start):
-                    if width == 1:
-                        reader.read_dosages(number, values[row_at])
-                    for allele in range(width if width > 1 else 0):
-                        reader.read(number, calls, allele + 1)
-                        values[row_at + allele] = calls
-                values[values == -9] = np.nan
-                collector.builder.add(values)
-                if progress is not None:
-                    progress(collector.builder.n_markers)
-    except RuntimeError as error:
-        raise ValueError(f"{pgen} is damaged, or does not belong with its .pvar and .psam: {error}") from None
-    return collector.finish(pedigree=pedigree)
+    matrix = _PgenFile(pgen, len(samples), np.array(widths)).matrix(room, progress)
+    return collector.finish(pedigree=pedigree, matrix=matrix)

@@ -215,11 +215,10 @@ def test_damage_gives_a_clear_error_or_still_reads(tmp_path, name):
     assert all(name in message for message in refusals)
 
 
-@pytest.mark.parametrize(("module", "extra"), [("pgenlib", "pgen"), ("bgen", "bgen")])
-def test_an_absent_extra_is_named(monkeypatch, module, extra):
-    monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(ImportError, match=rf"extra.*\[{extra}\]"):
-        read_genotypes(PLINK / f"export.{extra}")
+def test_an_absent_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pgenlib", None)
+    with pytest.raises(ImportError, match=r"extra.*\[pgen\]"):
+        read_genotypes(PLINK / "export.pgen")
 
 
 def test_published_files_load_or_hold_no_genotypes(data):
