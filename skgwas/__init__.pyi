@@ -14,6 +14,7 @@ from .association import ILSBL as ILSBL
 from .association import FASTmrEMMA as FASTmrEMMA
 from .association import MarkerScan as MarkerScan
 from .association import MultiLocusGWAS as MultiLocusGWAS
+from .association import MultiTraitGWAS as MultiTraitGWAS
 from .covariance import clear_cache as clear_cache
 from .covariance import kinship as kinship
 from .covariance import repair_kinship as repair_kinship

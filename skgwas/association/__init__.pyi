@@ -6,6 +6,8 @@ from ._gwas import MultiLocusGWAS as MultiLocusGWAS
 from ._logistic_scan import logistic_scan as logistic_scan
 from ._methods import METHODS as METHODS
 from ._methods import default_kinship as default_kinship
+from ._multi_trait import MultiTraitGWAS as MultiTraitGWAS
+from ._multi_trait import find_joint_loci as find_joint_loci
 from ._presets import EMBBI as EMBBI
 from ._presets import ILSBL as ILSBL
 from ._presets import FASTmrEMMA as FASTmrEMMA

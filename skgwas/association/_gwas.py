@@ -13,7 +13,7 @@ from skgwas.association._find_loci import Findings, Rule, find_loci
 from skgwas.association._methods import Method
 from skgwas.association._significance import SignificanceName
 from skgwas.association._tables import scan_table
-from skgwas.covariance import KinshipParameter, MarkerEffects, Solver
+from skgwas.covariance import KinshipParameter, Solver
 from skgwas.feature_selection import LassoScreen
 from skgwas.genotypes import CountOrZero, Genotypes, Share
 from skgwas.linear_model import SparseBayesRegressor
@@ -180,14 +180,9 @@ class MultiLocusGWAS(MixedModelMixin, MixedRegressor):
         null, columns = findings.null, findings.loci.index.to_numpy(np.intp)
         null = plain_null(null, y) if null.family.has_noise_variance else null
         codings, effects = Codings.of(X.matrix, self.gene_action), findings.loci.filter(["beta", "dominance"])
-        coded, coef = codings.rows(columns), np.zeros((effects.shape[1], X.shape[1]))
-        full = null.given(null.projection.features(coded[effects.notna().to_numpy()]))
-        coef[:, columns] = effects.fillna(0).to_numpy().T
-        dominant = [
-            MarkerEffects("dominance", [own * factor], [matrix.statistics.mean])
-            for own, factor, matrix in zip(coef[1:], codings.factors[1:], codings.matrices[1:], strict=True)
-        ]
-        self._fit_predictor(X, full.response - sum(part(X) for part in dominant), coef[0], full)
+        full = null.given(null.projection.features(codings.rows(columns)[effects.notna().to_numpy()]))
+        additive, *dominant = codings.predictors(columns, effects.fillna(0).to_numpy())
+        self._fit_predictor(X, full.response - sum(part(X) for part in dominant), additive.effects[0], full)
         if dominant:
             self._predictor.genetic += dominant
             self.__dict__.pop("intercept_", None)

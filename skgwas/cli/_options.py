@@ -148,6 +148,17 @@ pcs_option = click.option(
     "--pcs", metavar="K", type=click.IntRange(min=0), default=0, help="Principal components to add as covariates."
 )
 
+# These fill `Layout`.
+layout_options = combined(
+    click.option(
+        "--environment",
+        metavar="NAME",
+        multiple=True,
+        help="The column with each plot's environment, to analyse them all at once; repeat it for a site and a year.",
+    ),
+    click.option("--joint", is_flag=True, help="Analyse the traits together, in one model."),
+)
+
 model_options = combined(
     pcs_option,
     click.option(

@@ -6,7 +6,7 @@ import click
 
 from skgwas import regions, workflow
 from skgwas.cli._batch_options import batch_options
-from skgwas.cli._options import FILE, combined, input_options, model_options, output_options
+from skgwas.cli._options import FILE, combined, input_options, layout_options, model_options, output_options
 
 METHOD_NAMES = ["ilsbl", "embbi", "fastmremma", "scan", "ensemble"]
 
@@ -36,6 +36,9 @@ _annotation_options = combined(
 
 @click.command()
 @input_options
+@layout_options
+@click.option("--dominance", is_flag=True, help="Test additive and dominance effects together.")
+@click.option("--interaction", metavar="NAME", help="A covariate, such as the sex, with which effects may change.")
 @click.option("--method", type=click.Choice(METHOD_NAMES, case_sensitive=False), default="ilsbl", show_default=True)
 @click.option(
     "--significance",

@@ -11,6 +11,7 @@ from ._kinships import MarkerKinship as MarkerKinship
 from ._kinships import Predictor as Predictor
 from ._kinships import SampleEffects as SampleEffects
 from ._kinships import level_names as level_names
+from ._matrices import Dense as Dense
 from ._matrices import Spectrum as Spectrum
 from ._memory import require_memory_for_kinship as require_memory_for_kinship
 from ._recent import clear_cache as clear_cache

@@ -52,6 +52,12 @@ from ._score_test import scan as scan
 from ._score_test import score_test as score_test
 from ._score_test import scores as scores
 from ._splits import checked_splits as checked_splits
+from ._table_fit import Table as Table
+from ._table_fit import TableFit as TableFit
+from ._table_predictor import TablePredictor as TablePredictor
+from ._table_predictor import table_score as table_score
+from ._table_predictor import training_table as training_table
+from ._table_tests import TableModel as TableModel
 from ._treatment import null_for_tests as null_for_tests
 from ._treatment import plain_null as plain_null
 from ._variance_components import heritability as heritability

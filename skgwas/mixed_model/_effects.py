@@ -14,6 +14,7 @@ from scipy import special
 
 from skgwas._kernels import blocks, run_parallel
 from skgwas._stats import independent_rows, log_f_tail, normal_deviate, row_products
+from skgwas.covariance import MarkerEffects
 from skgwas.genotypes import MarkerMatrix
 from skgwas.mixed_model._null_model import NullModel
 from skgwas.mixed_model._projection import Features, Projection
@@ -45,13 +46,20 @@ class Codings:
         """Markers by codings by samples."""
         return np.stack([matrix.centred(columns) for matrix in self.matrices], axis=1) * self.factors[:, None]
 
+    def predictors(self, columns: np.ndarray, effects: np.ndarray) -> list[MarkerEffects]:
+        """For each coding, what the markers `columns` add to new samples. `effects` are by marker, and then coding."""
+        whole = np.zeros((self.matrices[0].shape[1], len(self.matrices)))
+        whole[columns] = effects.reshape(-1, len(self.matrices)) * self.factors
+        parts = zip(("vanraden", "dominance"), whole.T, self.matrices, strict=False)
+        return [MarkerEffects(method, [own], [matrix.statistics.mean]) for method, own, matrix in parts]
+
 
 @dataclass(frozen=True, eq=False)
 class Contexts:
     """`rows` multiply a marker in each measurement, which is of the sample that `samples` numbers.
 
     An effect times `units` is in the trait's own. An effect that is the same everywhere is a multiple of `common`,
-    and `typical` is the pattern that a locus is likeliest to have.
+    which starts with 1, and `typical` is the pattern that a locus is likeliest to have.
     """
 
     names: list[str]
@@ -76,7 +84,7 @@ class Contexts:
 
 
 @dataclass(frozen=True)
-class _Fit:
+class EffectFit:
     """Each marker's effects within some span of its features, their variances, and the fall in y'Py."""
 
     effects: np.ndarray
@@ -231,14 +239,14 @@ class EffectModel:
         tests = replace(wald.tests, log_p=found.tests.log_p, log_p_wald=found.tests.log_p_wald, more=more)
         return replace(found, tests=tests, effects=wald.effects)
 
-    def _noise(self, fit: _Fit, beside: np.ndarray | float) -> tuple[np.ndarray, np.ndarray | float]:
+    def _noise(self, fit: EffectFit, beside: np.ndarray | float) -> tuple[np.ndarray, np.ndarray | float]:
         """The variance that the scores' variances are multiples of, and its degrees of freedom."""
         if not self.null.family.has_noise_variance:
             return np.ones(len(fit.df)), np.inf
         left, total = np.maximum(self.dof - fit.df - np.sign(beside), 1), self.null.sum_of_squares
         return np.maximum(total - fit.explained - beside, 1e-15 * total) / left, left
 
-    def _errors(self, fit: _Fit) -> np.ndarray:
+    def _errors(self, fit: EffectFit) -> np.ndarray:
         return np.sqrt(fit.variances * self._noise(fit, 0.0)[0][:, None])
 
     def _tail(self, rows: np.ndarray, effects: np.ndarray, z: np.ndarray) -> np.ndarray | None:
@@ -246,7 +254,7 @@ class EffectModel:
         return None if (tail := self.null.tail) is None else tail.log_p(rows, self._scores.project(rows), z)
 
     def _log_p(
-        self, columns: np.ndarray, fit: _Fit, below: float, beside: np.ndarray | float = 0.0
+        self, columns: np.ndarray, fit: EffectFit, below: float, beside: np.ndarray | float = 0.0
     ) -> tuple[np.ndarray, np.ndarray]:
         """The test of `fit`, and by how much its deviate was too large. `beside` is what other features explain."""
         (noise, left), df = self._noise(fit, beside), np.where(fit.df > 0, fit.df, np.nan)
@@ -263,21 +271,23 @@ class EffectModel:
             log_p[at] = log_f_tail((z[at] / excess[at]) ** 2 / df[at], df[at], left[at])
         return log_p, excess
 
-    def _fits(self, columns: np.ndarray, scanning: bool, *spans: np.ndarray) -> list[_Fit]:
+    def _fits(self, columns: np.ndarray, scanning: bool, *spans: np.ndarray) -> list[EffectFit]:
         """Of all the features, and then within each span, whose rows go with the codings."""
         values, information = self._scores(columns, scanning)
         sizes = np.column_stack([matrix.statistics.sum_of_squares[columns] for matrix in self.codings.matrices])
-        fits = [_Fit.of(values, information, sizes.repeat(len(self.contexts.rows), axis=1))]
+        fits = [EffectFit.of(values, information, sizes.repeat(len(self.contexts.rows), axis=1))]
         for span in spans:
-            fit = _Fit.of(values @ span.T, span @ information @ span.T, sizes[:, : len(span)] * (span[0] @ span[0]))
+            fit = EffectFit.of(
+                values @ span.T, span @ information @ span.T, sizes[:, : len(span)] * (span[0] @ span[0])
+            )
             fits.append(replace(fit, effects=fit.effects @ span))
         return fits
 
     def _log_p_beyond(
-        self, columns: np.ndarray, every: _Fit, common: _Fit, log_p_common: np.ndarray, below: float
+        self, columns: np.ndarray, every: EffectFit, common: EffectFit, log_p_common: np.ndarray, below: float
     ) -> np.ndarray:
         """The test of what `every` feature adds to the `common` ones."""
-        rest = _Fit(
+        rest = EffectFit(
             every.effects - common.effects, every.variances, every.explained - common.explained, every.df - common.df
         )
         log_p = self._log_p(columns, rest, below, common.explained)[0]
@@ -288,7 +298,7 @@ class EffectModel:
                 log_p[at] = given._log_p(columns[at], given._fits(columns[at], False)[0], below)[0]
         return log_p
 
-    def _estimates(self, fit: _Fit, excess: np.ndarray) -> dict[str, np.ndarray]:
+    def _estimates(self, fit: EffectFit, excess: np.ndarray) -> dict[str, np.ndarray]:
         """Each feature's effect and standard error, in the trait's units and under their names in the tables."""
         units, named = np.tile(self.contexts.units, len(self.codings.matrices)), dict[str, np.ndarray]()
         errors = self._errors(fit) * excess[:, None] * units
@@ -314,9 +324,10 @@ class EffectModel:
         p_values = np.exp([log_p_common, self._log_p_beyond(columns, every, common, log_p_common, below)])
         more = self._estimates(every, excess)
         if contexts.names:
-            more = dict(zip(("p_common", "p_interaction"), p_values, strict=True)) | more
-            error = self._errors(common)[:, 0] * common_excess
-            beta = np.where(np.isnan(error), np.nan, common.effects[:, 0] / contexts.common[0])
+            typical_test = {} if log_p_typical is log_p_common else {"p_typical": np.exp(log_p_typical)}
+            more = dict(zip(("p_common", "p_interaction"), p_values, strict=True)) | typical_test | more
+            error = self._errors(common)[:, 0] * common_excess * contexts.units[0]
+            beta = np.where(np.isnan(error), np.nan, common.effects[:, 0] * contexts.units[0])
         else:
             more |= dict(zip(("p_additive", "p_dominance"), p_values, strict=True))
             beta, error = more.pop("beta"), more.pop("standard_error")

@@ -1,6 +1,7 @@
 """Predicting new samples from a background."""
 
-from typing import TypeGuard
+from collections.abc import Iterable
+from typing import Self, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,6 @@ class BackgroundPredictor:
         residual: np.ndarray,
         effects: np.ndarray | None = None,
     ) -> None:
-        self.coder, n_covariates = background.coder, len(background.coder.means)
         if effects is None:
             projection = Projection(covariance, Features.of(background.fixed, covariance))
             vector = projection.features(residual - residual[0])
@@ -41,9 +41,20 @@ class BackgroundPredictor:
             effects[0] += residual[0]
         else:
             dual = covariance.leave(covariance.solve(covariance.enter(residual - effects @ background.fixed)))
+        self._set(background, genome, effects, (ratio * dual for ratio in covariance.ratios))
+
+    @classmethod
+    def of_estimates(cls, background: Background, genome: Genotypes, effects: np.ndarray, duals: np.ndarray) -> Self:
+        """From the fixed `effects`, and for each term the vector whose product with its kinship is its BLUP."""
+        predictor = cls.__new__(cls)
+        predictor._set(background, genome, effects, duals)
+        return predictor
+
+    def _set(self, background: Background, genome: Genotypes, effects: np.ndarray, duals: Iterable[np.ndarray]) -> None:
+        self.coder, n_covariates = background.coder, len(background.coder.means)
         self.mean = float(effects[0])
         self.covariate_effects = pd.Series(effects[1 : 1 + n_covariates], index=self.coder.means.index)
-        vectors = {kinship: ratio * dual for kinship, ratio in zip(background.kinships, covariance.ratios, strict=True)}
+        vectors = dict(zip(background.kinships, duals, strict=True))
         source, components = background.components_of, background.components
         if source is not None and components is not None:
             # A new sample's principal components are linear in its kinship too, so one vector serves both.

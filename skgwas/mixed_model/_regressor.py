@@ -3,20 +3,28 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
+from sklearn.utils import Tags
 
 from skgwas.covariance import KinshipParameter, Solver, Terms
 from skgwas.genotypes import CountOrZero, Genotypes
+from skgwas.mixed_model._background import Background
 from skgwas.mixed_model._base import MixedModelMixin, MixedRegressor
 from skgwas.mixed_model._compose import LinearFit, fit_linear_model
 from skgwas.mixed_model._design import Estimate
 from skgwas.mixed_model._individuals import once_each
 from skgwas.mixed_model._null_model import attached_null, fit_null, genome_of, require_default_formula
 from skgwas.mixed_model._prediction_errors import PredictionErrors
+from skgwas.mixed_model._table_fit import TableFit
+from skgwas.mixed_model._table_predictor import TablePredictor, table_score, training_table
 
 
 class MixedModelRegressor(MixedModelMixin, MixedRegressor):
     """Fit a linear model on whitened data, and add the covariates and the polygenic BLUP to it.
+
+    If `y` has a column for each of several traits or environments, it is multi-trait GBLUP, and `predict` and
+    `breeding_value` have those columns. NaN marks a cell that was not measured.
 
     Parameters
     ----------
@@ -53,6 +61,9 @@ class MixedModelRegressor(MixedModelMixin, MixedRegressor):
         linear in the markers, as "vanraden" and "standardized" are.
     covariate_coef_ : Series
         The GLS effects of the covariates.
+    genetic_correlations_, residual_correlations_ : DataFrame
+        Between the columns of such a `y`. `heritability_` and `variance_components_` then have an entry or a column
+        for each, and there are no effects to show.
 
     References
     ----------
@@ -72,6 +83,9 @@ class MixedModelRegressor(MixedModelMixin, MixedRegressor):
 
     estimator_: Any
     marker_effects_: np.ndarray
+    genetic_correlations_: pd.DataFrame
+    residual_correlations_: pd.DataFrame
+    _table: TablePredictor | None = None
 
     def __init__(
         self,
@@ -88,8 +102,33 @@ class MixedModelRegressor(MixedModelMixin, MixedRegressor):
         self.random = random
         self.solver = solver
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit to genotypes `X` of shape (n_samples, n_markers) and the trait `y`."""
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = self.estimator is None
+        return tags
+
+    def _fit_table(self, X: Any, y: Any, weights: Any) -> Self:
+        if self.estimator is not None:
+            raise ValueError(
+                "A y with several columns is fitted by GBLUP. Use MixedModelRegressor() without an estimator."
+            )
+        X, table = training_table(X, self._training_genotypes(X, min_samples=3), y, weights)
+        fit = TableFit.of(Background.fit(X, table.sample_means(), self._formula(X)), table)
+        self.estimator_, self._table = None, TablePredictor(fit, X)
+        self.__dict__.update(fit.describe())
+        return self
+
+    def fit(self, X: Any, y: Any, weights: Any = None) -> Self:
+        """Fit to genotypes `X` of shape (n_samples, n_markers) and the trait `y`.
+
+        If `y` has several columns, `weights` may be a table like it with each cell's precision.
+        """
+        for name in [name for name in vars(self) if name.endswith("_") or name in ("_table", "_errors")]:
+            delattr(self, name)  # the two kinds of fit have different attributes
+        if len(shape := getattr(y, "shape", None) or np.asarray(y).shape) == 2 and shape[1] > 1:
+            return self._fit_table(X, y, weights)
+        if weights is not None:
+            raise ValueError("weights are for a y with several columns. For one trait, use X.with_weights.")
         X, y = once_each(*self._training_data(X, y))
         require_default_formula(X, formula := self._formula(X))
         # Ridge regression needs no minimum of markers.
@@ -100,7 +139,6 @@ class MixedModelRegressor(MixedModelMixin, MixedRegressor):
         if self.estimator_ is not None:
             self._fit = fit_linear_model(self.estimator_, X.with_null(null, genome_of(X)), y)
 
-        self.__dict__.pop("marker_effects_", None)
         is_gblup, estimate = self.estimator is None, self._fit.estimate
         coef = np.zeros(X.shape[1]) if estimate is None else estimate.spread(self._fit.columns, X.shape[1]).coef
         hidden = self._hidden_part(X, X.matrix.statistics.mean) if estimate is None else 0.0
@@ -115,7 +153,21 @@ class MixedModelRegressor(MixedModelMixin, MixedRegressor):
         self._errors = PredictionErrors.of(null, X, genome_of(X), self._fit.columns) if is_gblup else None
         return self
 
+    def _linear_part(self, X: Genotypes) -> np.ndarray:
+        return super()._linear_part(X) if self._table is None else self._table.predict(X)
+
+    def _inherited_part(self, X: Genotypes) -> np.ndarray:
+        return super()._inherited_part(X) if self._table is None else self._table.breeding_value(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The R2 of the predictions. For several columns, the mean of theirs over the cells that have a value."""
+        if self._table is None:
+            return super().score(X, y, sample_weight)
+        return table_score(X, y, self.predict(X), sample_weight)
+
     def _prediction_errors(self) -> PredictionErrors:
+        if self._table is not None:
+            raise ValueError("Standard errors and reliabilities are those of one trait. Fit that column alone.")
         if self.estimator_ is not None:
             raise ValueError(
                 "Standard errors and reliabilities are those of GBLUP. Use MixedModelRegressor() without an estimator."

@@ -1,4 +1,6 @@
 from ._accuracy import accuracy as accuracy
+from ._columns import correlation_heatmap as correlation_heatmap
+from ._columns import effects_by_column as effects_by_column
 from ._gene_heatmaps import enrichment_heatmap as enrichment_heatmap
 from ._gene_heatmaps import expression_heatmap as expression_heatmap
 from ._gene_heatmaps import heatmap_size as heatmap_size

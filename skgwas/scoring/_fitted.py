@@ -137,6 +137,11 @@ def _predictor_effects(model: Any, columns: np.ndarray, genome: np.ndarray) -> t
             *effects,
             *_background_effects(model._predictor, columns),
         ]
+    if hasattr(model, "genetic_correlations_"):
+        raise ValueError(
+            "A model of several traits or environments cannot be saved as data. Save a model of each column, or use "
+            "pickle, which only this version of skgwas will open."
+        )
     if not isinstance(model, BackgroundModel):
         raise _refusal(type(model).__name__)
     effects = []

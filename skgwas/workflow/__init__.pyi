@@ -17,3 +17,4 @@ from ._run_study import run_study as run_study
 from ._score import ScoreInputs as ScoreInputs
 from ._score import run_score as run_score
 from ._study import load_study as load_study
+from ._trial import Layout as Layout

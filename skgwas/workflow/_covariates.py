@@ -40,7 +40,7 @@ def find_covariates(inputs: Inputs, phenotypes: SampleTable, table: SampleTable 
     return {name: table for name in table.cells if name not in spared} | sources
 
 
-def _require_real_levels(covariate: pd.Series, is_word: np.ndarray, place: str) -> None:
+def require_real_levels(covariate: pd.Series, is_word: np.ndarray, place: str) -> None:
     """Dummy coding would hide a stray word among numbers, or one level typed in two ways."""
     levels = covariate.dropna().drop_duplicates()
     words = covariate[is_word].drop_duplicates()
@@ -66,7 +66,7 @@ def _values(table: SampleTable, name: str, used: np.ndarray, is_categorical: boo
             return pd.Series(values, table.ids)[used]
     labels = pd.Series(table.labels(name), table.ids)[used]
     if not is_categorical:
-        _require_real_levels(labels, is_word[used], place)
+        require_real_levels(labels, is_word[used], place)
     if labels.nunique() > _MOST_LEVELS_PER_SAMPLE * labels.dropna().index.nunique():
         raise ValueError(
             f"{place} is text that differs for nearly every sample: {examples(labels.dropna().unique())}. "

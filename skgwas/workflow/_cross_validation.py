@@ -85,12 +85,15 @@ class HeldOut:
         )
 
 
+def sample_splits(job: TraitJob, n_folds: int, groups: pd.Series | None) -> list[tuple[np.ndarray, np.ndarray]]:
+    if n_folds > len(y := job.y):
+        raise ValueError(f"{len(y)} samples are too few for {n_folds} folds.")
+    return make_splits(n_folds, job.X, y.to_numpy(), None if groups is None else _group_numbers(groups, y), 0)
+
+
 def cross_validate(model: Any, baseline: Any, job: TraitJob, n_folds: int, groups: pd.Series | None) -> HeldOut:
     """`baseline` is the model of the covariates alone, or None. Both are fitted anew for each fold."""
-    X, y = job.X, job.y
-    if n_folds > len(y):
-        raise ValueError(f"{len(y)} samples are too few for {n_folds} folds.")
-    splits = make_splits(n_folds, X, y.to_numpy(), None if groups is None else _group_numbers(groups, y), 0)
+    X, y, splits = job.X, job.y, sample_splits(job, n_folds, groups)
     folds, (predicted, breeding_values, from_covariates) = np.zeros(len(y), int), np.zeros((3, len(y)))
     for number, (training, test) in enumerate(splits, 1):
         job.on_stage(f"fold {number} of {len(splits)}")

@@ -11,17 +11,29 @@ import pandas as pd
 from skgwas import annotation, io
 from skgwas._kernels import blocks
 from skgwas._stats import TRANSFORMS
-from skgwas.association import METHODS, Rule, default_kinship, find_loci, inflation_factor, scan_table
+from skgwas.association import (
+    METHODS,
+    Findings,
+    Rule,
+    default_kinship,
+    find_joint_loci,
+    find_loci,
+    inflation_factor,
+    scan_table,
+)
 from skgwas.io import write_table
-from skgwas.mixed_model import Formula, MarkerTests, heritability, variance_components
+from skgwas.mixed_model import Formula, MarkerTests, Table, heritability, variance_components
 from skgwas.workflow._analysis import Analysis, Output, Panel, TraitJob
 from skgwas.workflow._genes import GENE_FILES, Annotation, AnnotationFiles
 from skgwas.workflow._gwas_report import FIGURE_FILES, TABLES, draw_overview, draw_trait, methods_text
-from skgwas.workflow._null_report import NULL_FILES, write_null_model
+from skgwas.workflow._messages import note
+from skgwas.workflow._null_report import NULL_FILES, write_null_model, write_outliers
 from skgwas.workflow._options import require_choice
 from skgwas.workflow._phenotypes import numeric_trait
 from skgwas.workflow._study import Study
 from skgwas.workflow._traits import for_each_trait
+from skgwas.workflow._trial import Trial
+from skgwas.workflow._trial_report import COVARIANCE_FILES, EFFECT_FILES, TRIAL_TABLES, write_covariances, write_effects
 
 _GENES_NAMED = 3
 _MARKERS_AT_ONCE = 2**18
@@ -45,7 +57,10 @@ _SHOWN = {
     "effect_allele": str,
     "effect_allele_frequency": "{:.3f}".format,
     "beta": "{:.4g}".format,
-    "p_value": "{:.2e}".format,
+    "dominance": "{:.4g}".format,
+    "common_effect": "{:.4g}".format,
+    **dict.fromkeys(["p_value", "p_common", "p_interaction", "p_typical"], "{:.2e}".format),
+    "mode": str,
     "variance_explained": "{:.1%}".format,
     "locus_probability": "{:.2f}".format,
 }
@@ -61,6 +76,8 @@ class GwasSettings:
     ssf: bool = False
     fdr: float = 0.05
     leave_chromosome_out: bool = False
+    dominance: bool = False
+    interaction: str | None = None
 
     def __post_init__(self) -> None:
         require_choice("method", self.method, [*METHODS, "ensemble"])
@@ -68,7 +85,8 @@ class GwasSettings:
 
     @property
     def rule(self) -> Rule:
-        return Rule(self.fdr, self.significance, self.transform == "auto", self.leave_chromosome_out)
+        effects = "genotypic" if self.dominance else "additive", self.interaction
+        return Rule(self.fdr, self.significance, self.transform == "auto", self.leave_chromosome_out, *effects)
 
 
 def _every_marker(tests: MarkerTests, panel: Panel) -> Iterator[pd.DataFrame]:
@@ -82,8 +100,9 @@ def _every_marker(tests: MarkerTests, panel: Panel) -> Iterator[pd.DataFrame]:
         yield table.assign(skipped=pd.Categorical.from_codes(codes, reasons))
 
 
-def _summary(name: str, loci: pd.DataFrame, heritability: float, ranked: bool) -> str:
-    remarks = [f"heritability {heritability:.2f}"] * (not np.isnan(heritability)) + ["tested on ranks"] * ranked
+def _summary(job: TraitJob, loci: pd.DataFrame, ranked: bool) -> str:
+    name, share = job.name, job.facts["Heritability"]
+    remarks = [f"heritability {share}"] * bool(share) + ["tested on ranks"] * ranked
     heading = f"{name} ({', '.join(remarks)})" if remarks else name
     if loci.empty:
         return f"{heading}: no locus is significant genome-wide. The best signals are in suggestive.tsv."
@@ -93,19 +112,51 @@ def _summary(name: str, loci: pd.DataFrame, heritability: float, ranked: bool) -
     return f"{heading}: {counted} in {n_regions} region{'s' * (n_regions > 1)}\n{table}"
 
 
-def _analyse(settings: GwasSettings, genes: Annotation | None, job: TraitJob) -> tuple[pd.DataFrame, str]:
+def _fit_trait(settings: GwasSettings, job: TraitJob) -> tuple[Findings, str]:
+    """With what to say of any outliers."""
     X, y = job.X, job.y.to_numpy(np.float64)
     y = TRANSFORMS[settings.transform](y) if settings.transform in TRANSFORMS else y
     formula = Formula.of(None, job.terms(default_kinship(settings.method, X)), settings.pcs)
     findings = find_loci(X, y, formula, METHODS[settings.method], settings.rule, job.on_stage, job.n_alike)
 
     job.on_stage("writing")
-    loci, null, treatment = findings.loci, findings.null, findings.null.treatment
+    null, treatment = findings.null, findings.null.treatment
     assert treatment is not None
     tested_on = "ranks" if treatment.ranked or settings.transform == "rank" else "values"
     job.facts["Tested on"] = tested_on if null.family.has_noise_variance else "log odds"
     job.facts["Heritability"] = "" if np.isnan(share := heritability(null)) else f"{share:.2f}"
-    outliers = write_null_model(job, variance_components(null), treatment)
+    if settings.interaction is not None:
+        write_effects(job, "level", findings.loci)
+    return findings, write_null_model(job, variance_components(null), treatment)
+
+
+def _fit_trial(settings: GwasSettings, trial: Trial, job: TraitJob) -> tuple[Findings, str]:
+    values, weights = trial.of(job.X.samples)
+    if (transform := TRANSFORMS.get(settings.transform)) is not None:
+        cells, present = values.to_numpy(copy=True), values.notna().to_numpy()
+        # Environments share one scale, or a common effect would mean nothing.
+        for part in [present] if trial.kind == "environment" else present & np.eye(len(cells.T), dtype=bool)[:, None]:
+            cells[part] = transform(cells[part])
+        values = pd.DataFrame(cells, values.index, values.columns)
+    job.on_stage("scanning")
+    table, formula = Table.of(job.X, values, weights), Formula.of(None, job.terms(), settings.pcs)
+    findings, model = find_joint_loci(job.X, table, formula, settings.rule, settings.method != "scan")
+
+    job.on_stage("writing")
+    write_covariances(job, trial.kind, model.even.describe())
+    write_effects(job, trial.kind, findings.loci)
+    if model.fit is not model.even:
+        note(f"{job.name} is noisier in some samples than in others, and its tests allow for that")
+    columns, rows = np.nonzero(model.outliers)
+    outliers = {trial.kind: values.columns[columns], "value": trial.of(values.index)[0].to_numpy()[rows, columns]}
+    return findings, write_outliers(job, pd.DataFrame(outliers, values.index[rows]))
+
+
+def _analyse(
+    settings: GwasSettings, genes: Annotation | None, trials: dict[str, Trial], job: TraitJob
+) -> tuple[pd.DataFrame, str]:
+    findings, outliers = _fit_trial(settings, trials[job.name], job) if trials else _fit_trait(settings, job)
+    X, loci, ranked = job.X, findings.loci, bool(findings.null.treatment and findings.null.treatment.ranked)
     job.facts["Inflation factor"] = f"{inflation_factor(np.exp(findings.tests.log_p)):.2f}"
     job.facts.update(Regions=str(loci["region"].nunique()), Loci=str(len(loci)))
     scan = scan_table(X, findings.tests) if genes is not None or settings.ssf or job.plots else None
@@ -125,7 +176,30 @@ def _analyse(settings: GwasSettings, genes: Annotation | None, job: TraitJob) ->
         job.on_stage("plotting")
         table, window = (None, AnnotationFiles.window) if genes is None else (genes.genes, genes.window)
         draw_trait(job, scan, loci, findings.threshold, table, window)
-    return loci.set_axis(job.panel.kept[loci.index]), _summary(job.name, loci, share, treatment.ranked) + outliers
+    return loci.set_axis(job.panel.kept[loci.index]), _summary(job, loci, ranked) + outliers
+
+
+def _require_unused(given: dict[str, Any], reason: str) -> None:
+    if unusable := [option for option, value in given.items() if value]:
+        raise ValueError(f"{reason}, so it cannot use {unusable[0]}.")
+
+
+def _require_suited_options(settings: GwasSettings, study: Study) -> None:
+    several = {"--dominance": settings.dominance, "--interaction": settings.interaction}
+    if settings.ssf:
+        _require_unused(several | {study.layout.option: study.trials}, "--ssf has room for one effect of each marker")
+    if settings.method == "ensemble":
+        _require_unused(several, "--method ensemble ranks markers without testing them")
+    if study.trials:
+        given = {
+            f"--method {settings.method}": settings.method not in ("ilsbl", "scan"),
+            "--interaction": settings.interaction,
+        }
+        given |= {
+            "--significance paper": settings.significance == "paper",
+            "--leave-chromosome-out": settings.leave_chromosome_out,
+        }
+        _require_unused(given, f"{study.layout.option} has tests and a stepwise rule of its own")
 
 
 def _ensemble(settings: GwasSettings, files: AnnotationFiles) -> Analysis:
@@ -133,8 +207,7 @@ def _ensemble(settings: GwasSettings, files: AnnotationFiles) -> Analysis:
 
     given = {"--genes": files.genes, "--ssf": settings.ssf, "--significance": settings.significance == "paper"}
     given |= {"--fdr": settings.fdr != GwasSettings.fdr, "--leave-chromosome-out": settings.leave_chromosome_out}
-    if unusable := [option for option, value in given.items() if value]:
-        raise ValueError(f"--method ensemble ranks markers without testing them, so it cannot use {unusable[0]}.")
+    _require_unused(given, "--method ensemble ranks markers without testing them")
     analysis = ensemble_analysis(settings.pcs, settings.maf)
     if settings.transform not in TRANSFORMS:
         return analysis
@@ -151,6 +224,7 @@ def run_gwas(
 ) -> dict[str, pd.DataFrame]:
     """Each trait's loci, indexed by column number in the study's genotypes."""
     files, markers = files or AnnotationFiles(), study.genotypes.markers
+    _require_suited_options(settings, study)
     if settings.method == "ensemble":
         return for_each_trait(study, _ensemble(settings, files), output, command, settings, files)
     if settings.method == "scan" and settings.significance == "paper":
@@ -160,6 +234,8 @@ def run_gwas(
     settings.rule.require_suits(METHODS[settings.method])
     genes = Annotation.load(files, markers)
     methods = methods_text(settings, study) + ("" if genes is None else genes.methods)
-    run, overview = partial(_analyse, settings, genes), partial(draw_overview, markers)
-    analysis = Analysis(run, FILES, settings.maf, numeric_trait, methods, TABLES, overview)
+    run, overview = partial(_analyse, settings, genes, study.trials), partial(draw_overview, markers)
+    more = (*EFFECT_FILES, *COVARIANCE_FILES) if study.trials else EFFECT_FILES if settings.interaction else ()
+    tables = {"loci.tsv": TABLES["loci.tsv"], **TRIAL_TABLES, **TABLES}
+    analysis = Analysis(run, (*FILES, *more), settings.maf, numeric_trait, methods, tables, overview)
     return for_each_trait(study, analysis, output, command, settings, files)

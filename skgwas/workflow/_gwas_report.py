@@ -55,6 +55,22 @@ _TAILS = (
     "mixed model, so its effects are log odds ratios. Small p-values came from a saddlepoint approximation wherever "
     "the residuals were not normal."
 )
+_STEPWISE = (
+    "Loci were confirmed stepwise by score tests given the others: the better of a test of all a marker's effects and "
+    "of one for a typical additive locus, allowing for that choice, at bars that give a trait with no locus a chance "
+    "of about {fdr:g} of getting one."
+)
+_DOMINANCE = " Additive and dominance effects were tested together, with a dominance kinship in the background."
+_INTERACTION = (
+    " Each marker's effect could change with {name}, as could the polygenic term and the noise: p_value is the test of "
+    "any effect, p_common of one that does not change, and p_interaction of the change."
+)
+_TRIAL = (
+    " All {kind}s were analysed together, with unstructured genetic and residual covariances between them and fixed "
+    "effects of their own: p_value is the test of any effect, p_common of one that is the same in all, and "
+    "p_interaction of their difference.{clipped} Where the noise was uneven each sample got a variance of its own, and "
+    "small p-values came from a saddlepoint approximation."
+)
 _TRANSFORMS = {"rank": " was turned into normal scores and", "boxcox": " was Box-Cox transformed and"}
 
 
@@ -70,14 +86,23 @@ def methods_text(settings: "GwasSettings", study: Study) -> str:
         else "the supplied kinship"
     )
     search = _SCAN
-    if settings.method != "scan":
+    if settings.method != "scan" and (study.trials or settings.rule.has_several_effects):
+        search = _STEPWISE
+    elif settings.method != "scan":
         search = f"Candidates came from {_METHODS[settings.method]}. {_RULES[settings.significance]}"
     search = search.format(fdr=settings.fdr)
     search += " Each chromosome was left out of the kinship for its own tests." * settings.leave_chromosome_out
     kinship += "".join(f" and a random effect of {name}" for name in study.random)
     weighted = " Samples were weighted by their precision." * (study.weights is not None)
     transformed = _TRANSFORMS.get(settings.transform, "")
-    search += f"{_RANKS * settings.rule.auto_rank} {_TAILS}"
+    search += _DOMINANCE * settings.dominance + _INTERACTION.format(name=settings.interaction) * bool(
+        settings.interaction
+    )
+    if study.trials:
+        clipped = " Values over five robust standard deviations out were clipped." * settings.rule.auto_rank
+        search += _TRIAL.format(kind="trait" if study.layout.joint else "environment", clipped=clipped)
+    else:
+        search += f"{_RANKS * (settings.rule.auto_rank and not settings.interaction)} {_TAILS}"
     return (
         f"Each trait{transformed} was analysed in the samples that have it and every covariate, "
         f"with the markers whose minor allele frequency there is {settings.maf:g} or more. Missing calls took the "

@@ -18,9 +18,14 @@ def write_null_model(job: TraitJob, variances: pd.DataFrame, treatment: Treatmen
         note(f"{job.name}: {treatment.missing_components} components of the missing calls are fitted as covariates")
     if treatment.even is not None:
         note(f"{job.name} is noisier in some samples than in others, and its tests allow for that")
-    if not treatment.outliers:
+    return write_outliers(job, job.y.iloc[list(treatment.outliers)].to_frame("value"))
+
+
+def write_outliers(job: TraitJob, outliers: pd.DataFrame) -> str:
+    """`outliers` are indexed by sample."""
+    if outliers.empty:
         return ""
-    outliers = job.y.iloc[list(treatment.outliers)]
     job.facts["Outliers"] = str(len(outliers))
-    write_table(outliers.rename("value").rename_axis("sample").reset_index(), job.folder / NULL_FILES[1])
-    return f"\nOutlying values, worth checking for typing errors: {examples(outliers.index, 10)} ({NULL_FILES[1]})"
+    write_table(outliers.rename_axis("sample").reset_index(), job.folder / NULL_FILES[1])
+    named = examples(outliers.index.unique(), 10)
+    return f"\nOutlying values, worth checking for typing errors: {named} ({NULL_FILES[1]})"

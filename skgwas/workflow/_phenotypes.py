@@ -82,25 +82,31 @@ def _values(table: SampleTable, name: str, used: np.ndarray, averaged: bool) -> 
     return np.where(np.isinf(values), np.nan, values)
 
 
-def load_traits(
-    inputs: Inputs, table: SampleTable, names: list[str], factors: list[str], usable: pd.Index
+def load_records(
+    table: SampleTable, names: list[str], factors: list[str], used: np.ndarray
 ) -> tuple[pd.DataFrame, dict[str, str]]:
-    """One row for each sample, and the reason for each trait that cannot be read, so that it alone fails."""
-    used, columns, faults = is_among(table.ids, usable), {}, {}
+    """Every row's traits and factors, and the reason for each trait that cannot be read, so that it alone fails."""
+    columns, faults = {}, {}
     levels = pd.DataFrame({name: table.labels(name) for name in factors}, table.ids)
-    placed = levels.notna().all(axis=1).to_numpy()
-    # Lines without genotypes, such as checks, help to tell the sites' effects. A row of units or of means has no site.
-    rows, averaged = used | placed, bool(factors) or table.ids[used].has_duplicates
     for name in names:
         try:
-            columns[name] = _values(table, name, used, averaged)
+            columns[name] = _values(table, name, used, bool(factors) or table.ids[used].has_duplicates)
             if factors:
-                table.require_no_code(name, columns[name], placed)
+                table.require_no_code(name, columns[name], levels.notna().all(axis=1).to_numpy())
         except ValueError as error:
             columns[name], faults[name] = np.full(len(used), np.nan), str(error)
     if len(faults) == len(names):
         raise ValueError(f"{names[0]}: {faults[names[0]]}")
-    records = pd.DataFrame(columns | {name: levels[name].array for name in factors}, table.ids)[rows]
-    if not averaged:
+    return pd.DataFrame(columns | {name: levels[name].array for name in factors}, table.ids), faults
+
+
+def load_traits(
+    inputs: Inputs, table: SampleTable, names: list[str], factors: list[str], usable: pd.Index
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """One row for each sample, and the faults of `load_records`."""
+    records, faults = load_records(table, names, factors, used := is_among(table.ids, usable))
+    # Lines without genotypes, such as checks, help to tell the sites' effects. A row of units or of means has no site.
+    records = records[used | records[factors].notna().all(axis=1).to_numpy()]
+    if not factors and not table.ids[used].has_duplicates:
         return records[~records.index.duplicated()], faults
     return one_row_each(records, usable, table.name, inputs.replicates, factors)[names], faults

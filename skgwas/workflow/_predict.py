@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 import skgwas
 from skgwas import plot, scoring
 from skgwas.association import marker_table
-from skgwas.covariance import Factor, term_for
+from skgwas.covariance import Dominance, Factor, term_for
 from skgwas.genotypes import Genotypes, has_calls, is_among
 from skgwas.io import write_table
 from skgwas.mixed_model import MixedPredictor
@@ -21,12 +21,13 @@ from skgwas.workflow._cross_validation import HeldOut, cross_validate, expected_
 from skgwas.workflow._folder import require_absent, trait_folders
 from skgwas.workflow._messages import note
 from skgwas.workflow._phenotypes import numeric_trait
+from skgwas.workflow._predict_trial import trial_analysis
 from skgwas.workflow._study import Study
+from skgwas.workflow._targets import covariates_model, targets
 from skgwas.workflow._traits import for_each_trait
 
 FILES = ("accuracy.tsv", "variance_components.tsv", "predictions.tsv", "marker_effects.tsv", "accuracy.png")
 _MIXED = ("loci-kernel", "gblup")
-_NO_LEVEL = ""  # an empty cell is a missing value, so no training sample has this level
 _WHOLE_GENOME = {
     "ridge": "EMRidge",
     "bayesa": "EMBayesA",
@@ -44,10 +45,23 @@ class PredictSettings:
     maf: float = 0.01
     groups: str | None = None
     save_model: str | None = None
+    dominance: bool = False
+
+    def __post_init__(self) -> None:
+        if self.dominance and self.model != "gblup":
+            raise ValueError(
+                "--dominance goes with --model gblup. The default model's kernel takes in dominance already."
+            )
 
 
-def _background(settings: PredictSettings, kinship: pd.DataFrame | None, random: tuple[str, ...]) -> dict[str, Any]:
-    terms = [term_for("vanraden" if kinship is None else kinship), *map(Factor, random)]
+def _background(
+    settings: PredictSettings, kinship: pd.DataFrame | str | None, random: tuple[str, ...]
+) -> dict[str, Any]:
+    terms = [
+        term_for("vanraden" if kinship is None else kinship),
+        *[Dominance()] * settings.dominance,
+        *map(Factor, random),
+    ]
     return {"random": terms, "n_pcs": settings.pcs}
 
 
@@ -72,31 +86,6 @@ def _make_model(
     return getattr(skgwas, _WHOLE_GENOME[settings.model])()
 
 
-def _covariates_model(model: Any, job: TraitJob) -> Any:
-    """The same kind of model without markers, or None if nothing else predicts."""
-    if job.X.covariates is None:
-        return None
-    factors = list(map(Factor, job.random))
-    if is_classifier(model):
-        return skgwas.MixedModelClassifier(random=factors, large_effects=False)
-    return skgwas.MixedModelRegressor(random=factors)
-
-
-def _with_covariates(X: Genotypes, known: pd.DataFrame | None, job: TraitJob) -> Genotypes:
-    """`X` with its covariates. Where they are not known, a fixed one is typical and a random one has no effect."""
-    if known is None or job.X.covariates is None:
-        return X
-    table = known[is_among(known.index, X.samples) & ~known.index.duplicated()].reindex(X.samples)
-    fixed = job.X.covariates.drop(columns=list(job.random))
-    if n_incomplete := table[fixed.columns].isna().any(axis=1).sum():
-        note(f"{n_incomplete:,} samples lack a covariate, and are predicted at its mean or commonest level")
-    typical = {
-        name: column.mean() if pd.api.types.is_numeric_dtype(column) else column.mode().iloc[0]
-        for name, column in fixed.items()
-    }
-    return X.with_covariates(table.fillna(typical | dict.fromkeys(job.random, _NO_LEVEL)))
-
-
 def _estimates(model: Any, X: Genotypes, with_reliability: bool) -> pd.DataFrame:
     columns = {"predicted": expected_values(model, X)}
     if is_classifier(model):
@@ -117,13 +106,8 @@ def _estimates(model: Any, X: Genotypes, with_reliability: bool) -> pd.DataFrame
 def _predictions(settings: PredictSettings, study: Study, job: TraitJob, model: Any, held_out: HeldOut) -> pd.DataFrame:
     observed, tables = numeric_trait(study.traits[job.name]).dropna(), []
     validated = pd.DataFrame({"held_out": held_out.predicted, "fold": pd.array(held_out.folds)}, job.y.index)
-    for source, genotypes in (("genotypes", study.genotypes), ("new", study.new)):
-        if genotypes is not None and job.kinship is not None and not isinstance(model, skgwas.GenomicPredictor):
-            genotypes = genotypes[is_among(genotypes.samples, job.kinship.index)]
-        if genotypes is None or not len(genotypes):
-            continue
-        targets = _with_covariates(genotypes[:, job.panel.kept], study.covariates, job)
-        table = _estimates(model, targets, settings.model == "gblup")
+    for source, X in targets(study, job, not isinstance(model, skgwas.GenomicPredictor)):
+        table = _estimates(model, X, settings.model == "gblup")
         table = table.assign(observed=observed[is_among(observed.index, table.index)].reindex(table.index))
         table = table.join(validated if source == "genotypes" else validated[:0])
         tables.append(table if study.new is None else table.assign(source=source))
@@ -175,7 +159,7 @@ def _analyse(
     if is_two_valued and job.weights is not None and settings.model in _MIXED:
         note(f"{job.name}: a logistic model cannot take weights, so the two values are fitted as numbers")
     model = _make_model(settings, job.kinship, job.random, is_two_valued and job.weights is None)
-    held_out = cross_validate(model, _covariates_model(model, job), job, settings.folds, study.groups)
+    held_out = cross_validate(model, covariates_model(model, job), job, settings.folds, study.groups)
 
     job.on_stage("predicting")
     model.fit(job.X, job.y)
@@ -213,7 +197,23 @@ def _model_files(pattern: str | None, traits: pd.Index, output: Output) -> dict[
     return files
 
 
+def _trial_model(study: Study, settings: PredictSettings) -> Any:
+    if settings.model not in _MIXED:
+        raise ValueError(
+            f"{study.layout.option} predicts by multi-trait GBLUP, so it cannot use --model {settings.model}."
+        )
+    if settings.save_model is not None:
+        raise ValueError(
+            f"A model of several columns cannot be saved, so {study.layout.option} cannot use --save-model."
+        )
+    kinship = "gaussian" if study.kinship is None and settings.model != "gblup" else study.kinship
+    return skgwas.MixedModelRegressor(**_background(settings, kinship, study.random))
+
+
 def run_prediction(study: Study, settings: PredictSettings, output: Output) -> dict[str, pd.DataFrame]:
+    if study.trials:
+        analysis = trial_analysis(study, _trial_model(study, settings), settings.folds, settings.maf)
+        return for_each_trait(study, analysis, output, "predict", settings)
     model = _make_model(settings, study.kinship, study.random)
     model_files = _model_files(settings.save_model, study.traits.columns, output)
     is_two_valued = study.traits.nunique() == 2

@@ -13,6 +13,7 @@ from skgwas.workflow._inputs import Inputs
 from skgwas.workflow._messages import Listener, current_listener, listening
 from skgwas.workflow._options import require_known, take
 from skgwas.workflow._study import load_study
+from skgwas.workflow._trial import Layout
 
 
 class _Caller(Listener):
@@ -61,8 +62,9 @@ def run_study(genotypes: Any, phenotypes: Any, out: Any, **options: Any) -> dict
     >>> len(loci["height"])
     1
     """
-    require_known(options, Inputs, GwasSettings, AnnotationFiles, Output)
+    require_known(options, Inputs, Layout, GwasSettings, AnnotationFiles, Output)
     options |= {"genotypes": genotypes, "phenotypes": phenotypes, "out": out}
     settings, files, output = take(GwasSettings, options), take(AnnotationFiles, options), take(Output, options)
     with nullcontext() if current_listener() else listening(_Caller()):
-        return run_gwas(load_study(take(Inputs, options)), settings, output, files)
+        study = load_study(take(Inputs, options), layout=take(Layout, options), interaction=settings.interaction)
+        return run_gwas(study, settings, output, files)

@@ -12,8 +12,10 @@ from skgwas.workflow._covariates import find_covariates, load_covariates
 from skgwas.workflow._groups import load_groups
 from skgwas.workflow._input_files import Stamps
 from skgwas.workflow._inputs import Inputs, imputed_share, load_genotypes
+from skgwas.workflow._options import require_columns
 from skgwas.workflow._phenotypes import load_traits, trait_names
 from skgwas.workflow._replicates import factor_names
+from skgwas.workflow._trial import Layout, Trial, environment_trials, joint_trial, require_constant_covariates
 from skgwas.workflow._weights import Weights, load_weights
 
 logger = logging.getLogger(__name__)
@@ -26,6 +28,7 @@ class Study:
 
     `faults` says why some of the traits cannot be read, and `stamps` how the files stood before they were.
     `random` names the covariates that are random effects, and `groups` has those to cross-validate by.
+    With a `layout`, each of the `traits` stands for the table of its name among the `trials`.
     """
 
     genotypes: Genotypes
@@ -39,6 +42,8 @@ class Study:
     weights: Weights | None = None
     random: tuple[str, ...] = ()
     groups: pd.Series | None = None
+    layout: Layout = field(default_factory=Layout)
+    trials: dict[str, Trial] = field(default_factory=dict)
 
 
 def _kinship(inputs: Inputs, samples: pd.Index) -> pd.DataFrame | None:
@@ -88,8 +93,18 @@ def _among(samples: pd.Index, others: pd.Index) -> pd.Index:
     return samples[is_among(samples, others)]
 
 
-def load_study(inputs: Inputs, predicts: bool = False, groups: str | None = None) -> Study:
-    """Only the cells of samples that are analysed can stop it. If it `predicts`, every sample's covariates are."""
+def load_study(
+    inputs: Inputs,
+    predicts: bool = False,
+    groups: str | None = None,
+    layout: Layout | None = None,
+    interaction: str | None = None,
+) -> Study:
+    """Only the cells of samples that are analysed can stop it. If it `predicts`, every sample's covariates are.
+
+    The column `interaction` is a covariate, whether or not it is named as one.
+    """
+    layout, changing = layout or Layout(), () if interaction is None else (interaction,)
     if inputs.name("phenotypes").endswith(_GENOTYPE_SUFFIXES):
         raise ValueError(
             f"{inputs.name('phenotypes')} is not a table of traits. Give GENOTYPES first, and then PHENOTYPES."
@@ -114,30 +129,49 @@ def load_study(inputs: Inputs, predicts: bool = False, groups: str | None = None
     everyone = samples if new is None else samples.union(new.samples, sort=False)
     families = None if (pedigree := genotypes.pedigree) is None or not samples.is_unique else pedigree["family"]
 
-    named = [*inputs.covariate, *inputs.levelled, *([] if inputs.weights in (None, "none") else [inputs.weights])]
+    named = [
+        *inputs.covariate,
+        *inputs.levelled,
+        *changing,
+        *([] if inputs.weights in (None, "none") else [inputs.weights]),
+    ]
     spared = (
         [] if groups is None or groups in named else [groups]
     )  # neither a trait nor, unless it is named, a covariate
-    needed = [*inputs.trait, *inputs.factor, *(named if inputs.covariates is None else ())]
+    needed = [*inputs.trait, *inputs.factor, *layout.environment, *(named if inputs.covariates is None else ())]
     phenotypes = inputs.table("phenotypes", everyone, families, needed)
     table = None if inputs.covariates is None else inputs.table("covariates", everyone, families, named)
     sources, factors = find_covariates(inputs, phenotypes, table), factor_names(inputs, phenotypes)
+    sources |= find_covariates(replace(inputs, covariate=changing), phenotypes, table) if changing else {}
     sources = {name: source for name, source in sources.items() if name not in spared}
+    require_columns(layout.environment, phenotypes.columns, "environment", phenotypes.name)
+    if both := set(layout.environment) & {*inputs.trait, *factors, *sources}:
+        raise ValueError(f"{min(both)!r} names the environments, so it cannot be a trait, a factor or a covariate too.")
     kinship, usable = _kinship(inputs, everyone), samples[has_calls(genotypes)]
     if len(usable) < len(samples):
         logger.info("%d samples have no calls, and are left out", len(samples) - len(usable))
     usable = usable if kinship is None else _among(usable, kinship.index)
-    names = trait_names(inputs, phenotypes, [*factors, *sources, *named, *spared], usable)
+    names = trait_names(inputs, phenotypes, [*factors, *sources, *named, *spared, *layout.environment], usable)
     if both := set(names) & set(factors):
         raise ValueError(f"{min(both)!r} cannot be both a trait and a factor.")
 
     measured = everyone if predicts else _among(usable, phenotypes.samples_with(names))
+    if layout.environment:
+        require_constant_covariates(sources, measured)
     covariates = load_covariates(inputs, sources, measured, inputs.levelled)
     usable = usable if covariates is None else _among(usable, covariates.dropna().index)
-    traits, faults = load_traits(inputs, phenotypes, names, factors, usable)
-    weights = load_weights(inputs, phenotypes, table, names, usable) if attached is None else attached
+    if layout.environment:
+        (trials, faults), weights = environment_trials(inputs, layout, phenotypes, names, factors, usable), attached
+    else:
+        traits, faults = load_traits(inputs, phenotypes, names, factors, usable)
+        weights = load_weights(inputs, phenotypes, table, names, usable) if attached is None else attached
+        trials = joint_trial(traits, faults, weights) if layout.joint else {}
+    if trials:
+        traits = pd.DataFrame({name: trial.means() for name, trial in trials.items()}, columns=[*trials, *faults])
+        weights = weights if weights is not None and isinstance(weights.values, pd.Series) else None
     if kinship is not None:
         traits = traits[is_among(traits.index, kinship.index) | ~is_among(traits.index, samples)]
     tables = [phenotypes] if table is None else [table, phenotypes]
     grouping = None if groups is None else load_groups(groups, tables, families, usable)
-    return Study(genotypes, traits, covariates, kinship, new, inputs, faults, stamps, weights, inputs.random, grouping)
+    model = weights, inputs.random, grouping, layout, trials
+    return Study(genotypes, traits, covariates, kinship, new, inputs, faults, stamps, *model)

@@ -74,7 +74,9 @@ def for_each_trait(
     """
     jobs = cluster_size() or output.jobs  # a single trait stays here, and sends out blocks of markers instead
     out, notes = output.out.expanduser(), transcript()
-    options = {name: value for part in (study.inputs, *settings) if part for name, value in vars(part).items()}
+    options = {
+        name: value for part in (study.inputs, study.layout, *settings) if part for name, value in vars(part).items()
+    }
     folders = trait_folders(study.traits.columns, out)
     record = RunRecord.of(command, options | {"no_plots": output.no_plots}, folders, output.overwrite)
     study.stamps.require_unchanged()  # so the record describes what was read
