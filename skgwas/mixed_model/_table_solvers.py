@@ -16,6 +16,7 @@ from skgwas.covariance import Covariance, Kinship, Spectrum, make_covariance
 from skgwas.mixed_model._projection import Features, Projection
 
 _SIMULATED_CELLS, _FEWEST_DRAWS, _MOST_DRAWS = 50_000, 4, 32
+_NEGLIGIBLE = 0.3  # a genetic variance along an eigenvector, over the residual's, that the guide leaves out
 _MOST_FOR_DOUBLE, _MOST_STEPS = 150, 1000
 
 
@@ -147,7 +148,8 @@ class _Terms:
 
 
 def _times(tables: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    return (tables.reshape(-1, tables.shape[-1]).astype(matrix.dtype, copy=False) @ matrix).reshape(tables.shape)
+    rows = tables.reshape(np.prod(tables.shape[:-1]), len(matrix)).astype(matrix.dtype, copy=False)
+    return (rows @ matrix).reshape(*tables.shape[:-1], matrix.shape[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,7 +195,9 @@ class IterativeSolver(TableSolver):
         def guide(x: np.ndarray) -> np.ndarray:
             x = mix @ x
             if spectrum is not None:
-                x = _times(_times(x, spectrum.vectors) / (np.outer(ratios, spectrum.values) + 1), spectrum.vectors.T)
+                start = np.searchsorted(spectrum.values * ratios[-1], _NEGLIGIBLE)
+                genetic, vectors = np.outer(ratios, spectrum.values[start:]), spectrum.vectors[:, start:]
+                x = x - _times(_times(x, vectors) * (genetic / (genetic + 1)), vectors.T)
             return self._restricted(mix.T @ x)
 
         def products(left: np.ndarray, right: np.ndarray) -> np.ndarray:

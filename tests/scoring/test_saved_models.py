@@ -25,6 +25,7 @@ from skgwas.datasets import make_genotypes, make_trait
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 PREDICTORS = [name for name in skgwas.__all__ if hasattr(getattr(skgwas, name), "predict")]
+PREDICTORS.remove("MultiTraitGWAS")  # which save_model refuses
 
 
 @pytest.fixture(scope="module")
