@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import warnings
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -144,14 +145,14 @@ def effects(data: Path, n_traits: int, generator) -> None:
 
 
 def power(data: Path, n_traits: int, generator) -> None:
-    """Three loci have a common effect, with 5% of the variance each. Three change, with 5% on average."""
+    """Three loci have a common effect, and three a changing one. Each has a share of the variance, on average."""
     cells, X = {}, panel(data, "maize")
 
     def single(y: np.ndarray, fdr: float) -> np.ndarray:
         at = ~np.isnan(y)
         return find_loci(X[at], y[at], Formula.of(), METHODS["ilsbl"], Rule(fdr)).loci.index.to_numpy(int)
 
-    for size, gaps in ((4, False), (10, False), (4, True)):
+    for share, (size, gaps) in product((0.025, 0.05), ((4, False), (10, False), (4, True))):
         counts = {name: np.zeros(2) for name in ("joint", "line means", "separate runs")}
         for _ in range(n_traits):
             columns, changing = common_markers(generator, X, 6), generator.normal(size=(3, size))
@@ -161,7 +162,7 @@ def power(data: Path, n_traits: int, generator) -> None:
                 X,
                 trial(generator, X, size, False),
                 columns,
-                0.38 * np.vstack([np.ones((3, size)), changing]),
+                np.sqrt(2 * share / (1 - 6 * share)) * np.vstack([np.ones((3, size)), changing]),
             )
             Y = with_gaps(generator, Y) if gaps else Y
             reported = {
@@ -179,8 +180,8 @@ def power(data: Path, n_traits: int, generator) -> None:
             name: f"{true / n_traits:.2f}, {false / max(true + false, 1):.1%}" for name, (true, false) in counts.items()
         }
         ratio = counts["joint"][0] / max(counts["line means"][0], counts["separate runs"][0])
-        cells[str(size), "a third missing" if gaps else "complete"] = row | {"ratio": f"{ratio:.2f}"}
-    print_table("True loci of six, and the false share", cells, ("environments", "cells"))
+        cells[f"{share:.1%}", f"{size}{', a third missing' * gaps}"] = row | {"ratio": f"{ratio:.2f}"}
+    print_table("True loci of six, and the false share", cells, ("each locus", "environments"))
 
 
 def wheat(data: Path, n_traits: int, generator) -> None:
@@ -228,9 +229,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=list(PARTS))
-    parser.add_argument("--traits", type=int, default=100)
+    parser.add_argument("--traits", type=int, help="for each cell  [default: 100; 60 for common, and 30 for power]")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     for name in options.parts:
-        PARTS[name](options.data, options.traits, np.random.default_rng(options.seed))
+        n_traits = options.traits or {"common": 60, "power": 30}.get(name, 100)
+        PARTS[name](options.data, n_traits, np.random.default_rng(options.seed))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from skgwas._stats import misfit_to_normal
-from skgwas.association._confirmation import Confirmation
+from skgwas.association._confirmation import CONTENDERS, Confirmation
 from skgwas.association._fine_mapping import describe_loci
 from skgwas.association._posterior import LINKED_R2, linked_r2
 from skgwas.association._tables import marker_table
@@ -70,7 +70,6 @@ class _Candidates:
         self._model, self.columns, self.null, self.matrix = model, columns, model.null, model.codings.matrices[0]
         self._last: tuple[list[int], EffectModel] = [], model
         self._joint: tuple[list[int], EffectTests] | None = None
-        self._others: tuple[list[int], EffectTests] | None = None
 
     def given(self, loci: list[int]) -> EffectModel:
         if loci != self._last[0]:
@@ -81,11 +80,6 @@ class _Candidates:
         others = [other for other in loci if other != locus]
         return self._model.given(self.columns[others], self.given(loci))
 
-    def others(self, loci: list[int]) -> EffectTests:
-        if self._others is None or self._others[0] != loci:
-            self._others = list(loci), self.given(loci).tests(self.columns)
-        return self._others[1]
-
     def jointly(self, loci: list[int]) -> EffectTests:
         if self._joint is None or self._joint[0] != loci:
             parts = [self.without(loci, at).locus_tests(self.columns[[at]], self.given(loci)) for at in loci]
@@ -94,7 +88,11 @@ class _Candidates:
 
     def test_others(self, loci: list[int]) -> MarkerTests | None:
         model = self.given(loci)
-        return None if model.dof < 2 * model.n_effects + 2 or model.null.is_explained else _either(self.others(loci))
+        if model.dof < 2 * model.n_effects + 2 or model.null.is_explained:
+            return None
+        # The tails are costly, and only ever make a p-value larger.
+        best = _either(model.tests(self.columns, corrected=False)).ranking(CONTENDERS // 2)
+        return _either(model.tests(self.columns[best])).spread(best, len(self.columns)) if len(best) else None
 
     def test_jointly(self, loci: list[int]) -> MarkerTests:
         return _either(self.jointly(loci))
@@ -179,7 +177,7 @@ class EffectSearch:
         candidates = _Candidates(self.model, columns)
         loci = Confirmation(candidates, alone.log_p[columns], fdr / self.n_tests, self.model.n_effects).loci()
 
-        others = candidates.others(loci)
+        others = candidates.given(loci).tests(columns)
         best = _either(others).ranking(len(columns))
         best = best[(linked_r2(X, columns[best], columns[loci]) < LINKED_R2).all(axis=1)]
         apart = clump_leads(X, columns[best], np.arange(len(best)), np.inf, LINKED_R2)[:n_suggested]

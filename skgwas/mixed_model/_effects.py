@@ -334,12 +334,12 @@ class EffectModel:
         tests = MarkerTests(beta, error, log_p, self._log_p(columns, every, 0)[0], more)
         return EffectTests(tests, every.effects, either)
 
-    def tests(self, columns: np.ndarray | None = None) -> EffectTests:
-        """Of these markers, or else of all."""
+    def tests(self, columns: np.ndarray | None = None, corrected: bool = True) -> EffectTests:
+        """Of these markers, or else of all. Unless their tails are `corrected`, they serve only to rank them."""
         n_samples, n_markers = self.codings.matrices[0].shape
         at, below = np.arange(n_markers) if columns is None else columns, 1e-2 if n_samples < _FEW_SAMPLES else 1e-3
         cuts = blocks(len(at), 2**22 // self.n_effects**2)
-        return EffectTests.concatenate([self._tests(at[cut], columns is None, below) for cut in cuts])
+        return EffectTests.concatenate([self._tests(at[cut], columns is None, below * corrected) for cut in cuts])
 
     def log_likelihoods(self, columns: np.ndarray) -> np.ndarray:
         """Of the models with each marker, up to a constant."""

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array, check_consistent_length
 
+from skgwas._stats import independent_rows
 from skgwas.genotypes import Genotypes, examples
 from skgwas.mixed_model._background import Background
 from skgwas.mixed_model._table_solvers import TableSolver, mapped
+from skgwas.mixed_model._trait_scale import clipped
 
 _MOST_STEPS, _REMEMBERED = 200, 10
 _PRIOR_SAMPLES, _LEAST_VARIANCE = 0.5, 1e-6
@@ -83,6 +85,14 @@ class Table:
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         return replace(self, values=self.values[:, rows], weights=self.weights[:, rows])
+
+    def clipped(self, fixed: np.ndarray) -> Self:
+        """With each column's outliers from its fit on the rows of `fixed` pulled in."""
+        values = self.values.copy()
+        for own, present in zip(values, self.weights > 0, strict=True):
+            rows = fixed[:, present]
+            own[present] = clipped(own[present], rows[independent_rows(rows)])
+        return replace(self, values=values)
 
     def standardised(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The values with a mean of 0 and a variance of 1 in each column, and the columns' means and deviations."""

@@ -13,6 +13,8 @@ from skgwas.mixed_model._projection import Features, Projection
 from skgwas.mixed_model._table_fit import TableFit
 from skgwas.mixed_model._table_solvers import BalancedSolver, IterativeSolver
 
+_LEAST_TO_INTERPOLATE, _PROBES, _TOLERANCE = 1000, 400, 2e-3
+
 
 def as_tables(contexts: Contexts, cells: np.ndarray) -> np.ndarray:
     """Vectors over the measured cells as tables."""
@@ -22,9 +24,10 @@ def as_tables(contexts: Contexts, cells: np.ndarray) -> np.ndarray:
 
 
 class BalancedScores:
-    """Each independent combination of the columns is scanned as a trait."""
+    """Each independent combination of the columns is scanned as a trait. `scanned` is a trait that will be anyway."""
 
-    def __init__(self, fit: TableFit, solver: BalancedSolver, codings: Codings) -> None:
+    def __init__(self, fit: TableFit, solver: BalancedSolver, codings: Codings, scanned: Projection) -> None:
+        self._solver, self._scanned = solver, scanned
         self._covariance, (self._matrix,) = solver.covariance, codings.matrices
         self._mix, self._models, duals = solver.traits(fit.components)
         self._dual = self._mix.T @ self._covariance.leave(duals)
@@ -32,15 +35,43 @@ class BalancedScores:
 
     def project(self, rows: np.ndarray) -> np.ndarray:
         combined = (self._mix @ rows.reshape(len(rows), len(self._mix), -1)).swapaxes(0, 1)
-        projected = np.stack([model.project(own) for model, own in zip(self._models, combined, strict=True)], axis=1)
-        return (self._mix.T @ projected).reshape(rows.shape)
+        # Each row is one marker times its effects, so only the marker need be taken to the solver's coordinates.
+        markers = combined[np.square(combined).sum(axis=2).argmax(axis=0), np.arange(len(rows))]
+        effects = np.sum(combined * markers, axis=2, keepdims=True) / np.square(markers).sum(axis=1, keepdims=True)
+        entered = self._covariance.enter(markers)
+        duals = np.stack([own * model.duals(entered) for model, own in zip(self._models, effects, strict=True)], axis=1)
+        return self._covariance.leave(np.concatenate(self._mix.T @ duals)).reshape(rows.shape)
+
+    def _variances(self, columns: np.ndarray) -> np.ndarray:
+        markers = Features.of(self._matrix.centred(columns), self._covariance)
+        return np.array([model.variances(markers) for model in self._models])
+
+    @cached_property
+    def _all_variances(self) -> np.ndarray:
+        """They are smooth in the variance ratio, so in a large scan a few ratios' give the rest, as probes show."""
+        matrix, solver = self._matrix, self._solver
+        if matrix.shape[0] < _LEAST_TO_INTERPOLATE or matrix.shape[1] < 10 * _PROBES:
+            return np.array([model.marker_variances(matrix) for model in self._models])
+        plain = make_covariance("diagonal", (), solver.weights[0])
+        known = [
+            model.marker_variances(matrix)
+            for model in (Projection(plain, Features.of(solver.fixed, plain)), self._scanned)
+        ]
+        # From the markers that the kinship explains most to those that it explains least.
+        usable = np.flatnonzero((known[0] > 0) & (known[1] > 0))
+        usable = usable[np.argsort(known[1][usable] / known[0][usable])]
+        probes = usable[np.linspace(0, len(usable) - 1, min(len(usable), _PROBES)).astype(np.intp)]
+        exact = self._variances(probes).clip(1e-300)
+        while True:
+            shares = np.transpose(known)[probes] / exact[:, :, None]
+            factors = np.linalg.pinv(shares, 1e-7).sum(axis=2)
+            errors = np.abs(np.einsum("cpk,ck->cp", shares, factors) - 1).max(axis=1, initial=0)
+            if errors.max() < _TOLERANCE or len(known) > len(exact) + 1:
+                return factors @ known
+            known.append(self._models[errors.argmax()].marker_variances(matrix))
 
     def __call__(self, columns: np.ndarray, scanning: bool) -> tuple[np.ndarray, np.ndarray]:
-        if scanning:
-            variances = [model.marker_variances(self._matrix)[columns] for model in self._models]
-        else:
-            markers = Features.of(self._matrix.centred(columns), self._covariance)
-            variances = [model.variances(markers) for model in self._models]
+        variances = self._all_variances[:, columns] if scanning else self._variances(columns)
         values = self._matrix.take(columns=columns).transposed_dot(self._dual.T)
         return values, np.tensordot(np.transpose(variances), self._mix[:, :, None] * self._mix[:, None], 1)
 

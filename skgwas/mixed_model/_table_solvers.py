@@ -87,7 +87,7 @@ class TableSolver(ABC):
 class BalancedSolver(TableSolver):
     """A complete table with one term at most is a set of independent traits, once its columns are combined."""
 
-    name, tolerance = "spectral", 1e-6
+    name, tolerance = "spectral", 1e-4
     covariance: Covariance
 
     @cached_property

@@ -6,33 +6,25 @@ from typing import Any, Self
 
 import numpy as np
 
-from skgwas._stats import independent_rows
+from skgwas._stats import EmpiricalTail, independent_rows, looks_normal
 from skgwas.genotypes import Genotypes, examples
 from skgwas.mixed_model._background import Background, Formula
 from skgwas.mixed_model._effects import Codings, Contexts, EffectFit, EffectModel, EffectTests
 from skgwas.mixed_model._families import Normal, ResidualTail
 from skgwas.mixed_model._missing_pattern import missing_components
-from skgwas.mixed_model._null_model import NullModel
+from skgwas.mixed_model._null_model import NORMALITY_LEVEL, NullModel
 from skgwas.mixed_model._table_fit import Table, TableFit
 from skgwas.mixed_model._table_scores import BalancedScores, ColumnScores, as_tables, exact_scores
 from skgwas.mixed_model._table_solvers import BalancedSolver, IterativeSolver
-from skgwas.mixed_model._trait_scale import clipped
 
 _MOST_FACTORED, _MOST_REFITTED = 6000, 3000  # cells
-_REDUNDANT = 3e-5
+_REDUNDANT, _MANY_SAMPLES = 3e-5, 1000
+_NORMAL_MOMENTS = np.array([-1.0, 0, 0, 0, 0, 1])  # with no skew and no excess kurtosis
 _EVIDENCE, _LEAST_SPREADS, _LIMIT = (
     2.5,
     (0.25, 0.1),
     4.0,
 )  # of uneven noise: a z, the logs' deviation, and the largest factor
-
-
-def _without_outliers(table: Table, fixed: np.ndarray) -> Table:
-    values = table.values.copy()
-    for own, present in zip(values, table.weights > 0, strict=True):
-        rows = fixed[:, present]
-        own[present] = clipped(own[present], rows[independent_rows(rows)])
-    return replace(table, values=values)
 
 
 def _noise_factors(fit: TableFit, null: NullModel, least_spread: float) -> np.ndarray | None:
@@ -46,6 +38,16 @@ def _noise_factors(fit: TableFit, null: NullModel, least_spread: float) -> np.nd
         np.log(factors).std() > least_spread and np.corrcoef(sizes, predicted)[0, 1] * np.sqrt(len(sizes)) > _EVIDENCE
     )
     return factors if is_clear else None
+
+
+class _SampleTail(ResidualTail):
+    """Each score has errors of its own, whose distribution is costly to tabulate. Many normal ones need no table."""
+
+    @cached_property
+    def _draws(self) -> EmpiricalTail:
+        errors = self.errors[self.sizes > 0]
+        is_normal = len(errors) >= _MANY_SAMPLES and looks_normal(errors, NORMALITY_LEVEL)
+        return EmpiricalTail(_NORMAL_MOMENTS if is_normal else errors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ class TableModel(EffectModel):
         hidden = missing_components(X.matrix, (len(X) - len(background.fixed)) // 10)
         hidden = hidden[independent_rows(np.vstack([background.fixed, hidden]))[len(background.fixed) :]]
         null = NullModel.of(background, means, Normal(), hidden)
-        robust = _without_outliers(table, background.fixed) if clip else table
+        robust = table.clipped(background.fixed) if clip else table
         fit = even = TableFit.of(background, robust, hidden)
         for least_spread in _LEAST_SPREADS:  # the errors are partly genetic, so one round does not go far enough
             if (factors := _noise_factors(fit, null, least_spread)) is None:
@@ -100,7 +102,7 @@ class TableModel(EffectModel):
         fit, solver, like = self.fit, self.fit.solver, None if self.like is None else self.like._scores
         if isinstance(solver, BalancedSolver):
             if len(self.codings.matrices) == 1:
-                return BalancedScores(fit, solver, self.codings)
+                return BalancedScores(fit, solver, self.codings, self.null.projection)
             solver = IterativeSolver.like(solver)
         assert isinstance(solver, IterativeSolver)
         if len(self.y) > _MOST_FACTORED:
@@ -140,5 +142,5 @@ class TableModel(EffectModel):
         sizes = np.copysign(np.sqrt(np.sum(spread * weights, axis=1).clip(0)), np.einsum("mj,mjn->mn", main, spread))
         counted = np.abs(sizes) > 1e-9 * np.abs(sizes).max(axis=1, keepdims=True)
         errors = np.sum(spread * dual, axis=1) / np.where(counted, sizes, np.inf)
-        tails = (ResidualTail(own, at.astype(np.float64), True) for own, at in zip(errors, counted, strict=True))
+        tails = (_SampleTail(own, at.astype(np.float64), True) for own, at in zip(errors, counted, strict=True))
         return np.concatenate([tail.log_p(rows[[k]], sizes[[k]], z[[k]]) for k, tail in enumerate(tails)])

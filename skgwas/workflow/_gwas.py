@@ -147,9 +147,7 @@ def _fit_trial(settings: GwasSettings, trial: Trial, job: TraitJob) -> tuple[Fin
     write_effects(job, trial.kind, findings.loci)
     if model.fit is not model.even:
         note(f"{job.name} is noisier in some samples than in others, and its tests allow for that")
-    columns, rows = np.nonzero(model.outliers)
-    outliers = {trial.kind: values.columns[columns], "value": trial.of(values.index)[0].to_numpy()[rows, columns]}
-    return findings, write_outliers(job, pd.DataFrame(outliers, values.index[rows]))
+    return findings, write_outliers(job, trial.cells(values.index, model.outliers))
 
 
 def _analyse(

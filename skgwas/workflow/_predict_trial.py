@@ -10,15 +10,17 @@ from sklearn.base import clone
 
 from skgwas.genotypes import has_calls
 from skgwas.io import write_table
+from skgwas.mixed_model import Table
 from skgwas.workflow._analysis import Analysis, TraitJob
 from skgwas.workflow._cross_validation import HeldOut, sample_splits
+from skgwas.workflow._null_report import write_outliers
 from skgwas.workflow._phenotypes import numeric_trait
 from skgwas.workflow._study import Study
 from skgwas.workflow._targets import covariates_model, targets
 from skgwas.workflow._trial import Trial
 from skgwas.workflow._trial_report import COVARIANCE_FILES, TRIAL_TABLES, write_covariances
 
-_FILES = ("accuracy.tsv", "predictions.tsv", *COVARIANCE_FILES)
+_FILES = ("accuracy.tsv", "predictions.tsv", "outliers.tsv", *COVARIANCE_FILES)
 _METHODS = (
     "All {kind}s were predicted together by multi-trait GBLUP, with unstructured covariances between them for the "
     "residual and for each of these terms: {terms}. It used the markers with a minor allele frequency of at least "
@@ -93,9 +95,12 @@ def _analyse(study: Study, model: Any, n_folds: int, job: TraitJob) -> tuple[pd.
     write_table(accuracy, job.folder / "accuracy.tsv")
     write_table(predictions := _predictions(study, job, fitted, held_out), job.folder / "predictions.tsv")
     write_covariances(job, trial.kind, vars(fitted))
+    cells = Table.of(job.X, values)
+    outliers = trial.cells(values.index, cells.clipped(np.ones((1, len(values)))).values != cells.values)
     table = accuracy.pivot(index=trial.kind, columns="validation", values="correlation").reindex(values.columns)
     job.facts.update({f"Correlation, {scheme}": f"{mean:.3f}" for scheme, mean in table.mean().items()})
     shown = table.rename_axis(index=None, columns=None).to_string(float_format="{:.3f}".format, na_rep="")
+    shown += write_outliers(job, outliers)
     return (
         predictions,
         f"{job.name}: held-out correlations; predicted {predictions['sample'].nunique():,} samples\n{shown}",

@@ -36,7 +36,8 @@ def one_row_each(
     if len(repeated) and replicates is None:
         raise ValueError(
             f"Sample IDs repeat in {path}: {examples(repeated)} ({len(repeated):,} in all). Pass --replicates mean "
-            "to average their rows, or --replicates adjust --factor NAME to fit the site or year first."
+            "to average their rows, or --replicates adjust --factor NAME to fit the site or year first. "
+            "run and predict can also keep the environments apart, with --environment NAME."
         )
     means = mixed_model.line_means(table, factors)
     if replicates is not None:

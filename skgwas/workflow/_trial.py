@@ -54,6 +54,13 @@ class Trial:
     def of(self, samples: pd.Index) -> tuple[pd.DataFrame, pd.DataFrame | None]:
         return self.values.reindex(samples), None if self.weights is None else self.weights.reindex(samples)
 
+    def cells(self, samples: pd.Index, chosen: np.ndarray) -> pd.DataFrame:
+        """A row for each cell that is `chosen` in a mask of the columns by these `samples`."""
+        (columns, rows), values = np.nonzero(chosen), self.values.reindex(samples)
+        return pd.DataFrame(
+            {self.kind: values.columns[columns], "value": values.to_numpy()[rows, columns]}, samples[rows]
+        )
+
 
 def joint_trial(traits: pd.DataFrame, faults: dict[str, str], weights: Weights | None) -> dict[str, Trial]:
     for name, fault in faults.items():

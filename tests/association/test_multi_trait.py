@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 import skgwas
 from skgwas.covariance import Additive, Factor
 from skgwas.datasets import make_genotypes
-from skgwas.mixed_model import _table_tests
+from skgwas.mixed_model import _table_scores, _table_tests
 
 NAMES = ["dry", "wet", "hot"]
 
@@ -107,6 +107,16 @@ def test_units_and_the_order_of_the_columns_change_no_test(trial):
     first, second = (skgwas.MultiTraitGWAS().fit(X, each) for each in (Y, (Y * [1e-4, -1, 1e5]).iloc[:, ::-1]))
     assert first.loci_.index.equals(second.loci_.index)
     assert np.allclose(first.scan_["neg_log_10_p_value"], second.scan_["neg_log_10_p_value"], atol=1e-2)
+
+
+def test_a_large_scan_interpolates_its_variances_within_the_tolerance(trial, monkeypatch):
+    X, Y = trial[:2]
+    Y = Y.assign(**{f"noise{k}": np.random.default_rng(k).normal(size=len(X)) + Y["dry"] / k for k in (1, 2, 3)})
+    exact = skgwas.MultiTraitGWAS().fit(X, Y).scan_.filter(like="standard_error")
+    monkeypatch.setattr(_table_scores, "_LEAST_TO_INTERPOLATE", 0)
+    monkeypatch.setattr(_table_scores, "_PROBES", 25)
+    errors = np.abs(skgwas.MultiTraitGWAS().fit(X, Y).scan_[exact.columns] / exact - 1).to_numpy()
+    assert 1e-6 < errors.max() < 5e-3
 
 
 def test_predictions_are_the_conditional_means(trial):

@@ -89,6 +89,17 @@ def test_predict_validates_for_new_lines_and_for_new_cells(plots):
     assert predictions["held_out_line"].notna().equals(predictions["observed"].notna())
 
 
+@pytest.mark.filterwarnings("ignore:The columns' covariances")
+@pytest.mark.parametrize("command", ["run", "predict --folds 2"])
+def test_a_slipped_decimal_point_is_named(plots, command):
+    _, table, marker = plots
+    table.iloc[0, -1] = 500
+    table.to_csv("plots.csv", index=False)
+    run(f"{command} panel.bed plots.csv --trait tons --environment site")
+    assert read("tons/outliers")["sample"].tolist() == [table["line"].iloc[0]]
+    assert command != "run" or read("tons/loci")["marker"].tolist() == [marker]
+
+
 def test_noise_is_not_predicted(plots):
     X = plots[0]
     pd.DataFrame(np.random.default_rng(1).normal(size=(len(X), 3)), X.samples, list("abc")).to_csv("wide.csv")
