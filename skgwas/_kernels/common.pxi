@@ -30,6 +30,7 @@ cdef extern from "simd.h" nogil:
     bits bits_add_doubles(bits a, bits b)
     int count_ones(uint64_t word)
     int processor_level()
+    void prefetch(const void* address)
 
 cdef extern from *:
     """

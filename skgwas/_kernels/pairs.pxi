@@ -51,15 +51,6 @@ def fill_planes(const uint8_t[:, ::1] packed, const index[::1] columns, index n_
                     planes[tile, target, 1, sample % TILE] = rows[2 * sample + 1]
 
 
-def marker_pair_products(const uint64_t[:, :, ::1] planes, index first, index last, double[:, ::1] out):
-    """For rows of `fill_marker_planes`, write the sums over the samples of products of (allele count - 1)."""
-    cdef index j, k
-    with nogil:
-        for k in range(last):
-            for j in range(max(first, k), last):
-                out[j, k] = out[k, j] = sum_plane_products(&planes[j, 0, 0], &planes[k, 0, 0], planes.shape[2])
-
-
 cdef inline void count_tile(const uint64_t* ours, const uint64_t* theirs, index n_words,
                             uint64_t* both_out, uint64_t* opposite_out) noexcept nogil:
     """Count for four samples against one vector of samples."""

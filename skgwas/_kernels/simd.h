@@ -79,6 +79,12 @@ static inline int count_ones(uint64_t word) {
 #endif
 }
 
+#if defined(__GNUC__)
+#define prefetch(address) __builtin_prefetch(address)
+#else
+#define prefetch(address) ((void)0)
+#endif
+
 /* 0: baseline, 1: AVX2, 2: AVX-512 with vector population counts. */
 static inline int processor_level(void) {
 #if defined(__x86_64__) && defined(__GNUC__)

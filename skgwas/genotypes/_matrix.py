@@ -15,6 +15,12 @@ BLOCK_VALUES = 2**20
 _DERIVED = ("statistics", "_recoded", "signature", "origin")
 
 
+def as_real(values: Any) -> np.ndarray:
+    """In double precision, unless they have single."""
+    values = np.asarray(values)
+    return values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
+
+
 @dataclass(frozen=True)
 class ColumnStatistics:
     """Per marker. `sum_of_squares` is about the mean, and exactly 0 for a marker that does not vary."""
@@ -118,23 +124,23 @@ class MarkerMatrix(ABC):
     def correlations(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Between two sets of mean-imputed markers. A marker that does not vary has 0 with all."""
         lengths = np.sqrt(np.outer(*(self.statistics.sum_of_squares[at] for at in (rows, columns))))
-        products = self.centred(rows) @ self.centred(columns).T
+        if np.array_equal(rows, columns):
+            products = self.marker_gram(rows)
+        else:
+            products = self.take(columns=rows).transposed_dot(self.centred(columns).T) if lengths.size else lengths
         return np.divide(products, lengths, out=np.zeros_like(products), where=lengths > 0)
 
-    def _block_product(self, columns: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> np.ndarray:
-        return weights.T @ self.centred(columns, centres)
-
     def dot(self, weights: np.ndarray, centres: np.ndarray | None = None) -> np.ndarray:
-        """Z @ weights, reading only the markers whose weights are not zero."""
+        """Z @ weights, reading only the markers whose weights are not zero. Single precision may stay so."""
         table = np.asarray(weights, dtype=np.float64).reshape(self.shape[1], -1)
         used, centres = np.flatnonzero(table.any(axis=1)), self._centres(centres)
         parts, total = self.column_blocks(len(used)), np.zeros((table.shape[1], self.shape[0]))
-        for batch in blocks(len(parts), 64):
-            total += sum(run_parallel(lambda at: self._block_product(used[at], table[used[at]], centres), parts[batch]))
+        for batch in blocks(len(parts), min(max(16 * BLOCK_VALUES // total.size, 2), 64)):
+            total += sum(run_parallel(lambda at: table[used[at]].T @ self.centred(used[at], centres), parts[batch]))
         return total.T.reshape(self.shape[0], *np.shape(weights)[1:])
 
     def transposed_dot(self, vectors: np.ndarray, centres: np.ndarray | None = None) -> np.ndarray:
-        """Z.T @ vectors."""
+        """Z.T @ vectors. If those have single precision, the sums may have no more."""
         centres = self._centres(centres)
         return np.concatenate(run_parallel(lambda at: self.centred(at, centres) @ vectors, self.column_blocks()))
 

@@ -1,20 +1,23 @@
 """Storage for hard calls at two bits each, in the layout of a PLINK .bed file."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from itertools import islice, product
+from operator import iadd
 from typing import Self
 
 import numpy as np
 
 from skgwas._kernels import blocks, kernels, run_parallel
 from skgwas.genotypes._budget import allocate_packed, memory_budget
-from skgwas.genotypes._matrix import ColumnStatistics, MarkerMatrix, Result
+from skgwas.genotypes._matrix import ColumnStatistics, MarkerMatrix, Result, as_real
 
 _PACKABLE = (np.int8, np.int64, np.float32, np.float64)
 _CODES = (np.arange(256)[:, None] >> np.arange(0, 8, 2)) & 3
 _BYTE_VALUES = np.array([2, np.nan, 1, 0])[_CODES]
 _BYTE_HOMOZYGOSITY = (np.array([2, 1, 3, 2])[_CODES] << np.arange(0, 8, 2)).sum(axis=1).astype(np.uint8)
-_PRODUCT_MARKERS = 2048
+_PRODUCT_MARKERS, _PRODUCT_WORDS, _LEAST_TASKS = 2048, 256, 4
+_MOST_RECODED_SAMPLES = 4096  # beyond this, recoding in the processor's cache is as quick as reading from memory
 _KEPT_BYTES = 150e6
 _PLANE_MARKERS = 8192
 _BLAS_FROM_MISSING_SHARE = 0.15
@@ -113,12 +116,32 @@ class PackedMatrix(MarkerMatrix):
         kernels.decode_centred(self.packed, self.columns[columns], self._centres(centres)[columns] - self.lowest, out)
         return out
 
-    def _block_product(self, columns: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> np.ndarray:
-        if weights.shape[1] > 4:
-            return super()._block_product(columns, weights, centres)
-        out = kernels.aligned_zeros((weights.shape[1], self.shape[0]), np.float64)
-        kernels.multiply(self.packed, self.columns[columns], centres[columns] - self.lowest, weights, out)
-        return out
+    def dot(self, weights: np.ndarray, centres: np.ndarray | None = None) -> np.ndarray:
+        table, n_samples = as_real(weights).reshape(self.shape[1], -1), self.shape[0]
+        used, lanes = np.flatnonzero(table.any(axis=1)), 64 // table.itemsize
+        columns, centres = self.columns[used], self._centres(centres)[used] - self.lowest
+        complete = "statistics" in vars(self) and bool((self.statistics.n_called[used] == n_samples).all())
+        n_words, out = -(-n_samples // 32), np.empty((n_samples, table.shape[1]), table.dtype)
+        runs = blocks(n_words, -(-n_words // (2 * -(-n_words // _PRODUCT_WORDS) if n_words > 128 else 1)))
+        # With few samples, threads share the markers.
+        cuts = blocks(len(used), max(-(-len(used) * len(runs) // _LEAST_TASKS), _PRODUCT_MARKERS))
+
+        def multiply(panel: np.ndarray, task: tuple[slice, slice]) -> np.ndarray:
+            run, cut = task
+            sums = kernels.aligned_zeros((32 * (run.stop - run.start), lanes), table.dtype)
+            kernels.multiply(
+                self.packed, columns[cut], n_samples, centres[cut], complete, panel[cut], 32 * run.start, sums
+            )
+            return sums
+
+        for strip in blocks(table.shape[1], lanes):
+            panel, width = np.zeros((len(used), lanes), table.dtype), strip.stop - strip.start
+            panel[:, :width] = table[used, strip]
+            sums = iter(run_parallel(partial(multiply, panel), product(runs, cuts)))
+            for run in runs:
+                rows = out[32 * run.start : 32 * run.stop, strip]
+                rows[:] = reduce(iadd, islice(sums, len(cuts)))[: len(rows), :width] if cuts else 0
+        return out.reshape(n_samples, *np.shape(weights)[1:])
 
     def _missing_calls(self, n_called: np.ndarray, cut: slice) -> tuple[np.ndarray, np.ndarray]:
         """Where each marker's samples start in the second array, which lists those with no call."""
@@ -136,45 +159,63 @@ class PackedMatrix(MarkerMatrix):
         return {} if n_bytes <= min(_KEPT_BYTES, memory_budget()) else None
 
     def _look_up(
-        self, vectors: np.ndarray, centres: np.ndarray, norms: bool, use: Callable[[slice, np.ndarray], Result]
+        self,
+        vectors: np.ndarray,
+        centres: np.ndarray,
+        use: Callable[[slice, np.ndarray], Result],
+        squared: bool = False,
+        norms: bool = False,
     ) -> list[Result]:
-        """`use(markers, their products)` for each block of markers, while it is in the processor's cache."""
+        """`use(markers, their products)` for each block of markers, while it is in the processor's cache.
+
+        `centres` are those of the allele counts, or of their squares.
+        """
         n_samples, n_markers = self.shape
-        dtype, lanes = (np.float32, 16) if norms else (np.float64, 8)
+        dtype, lanes = (np.float32, 16) if norms or vectors.dtype == np.float32 else (np.float64, 8)
         strips = blocks(vectors.shape[1], lanes)
         panels = kernels.aligned_zeros((len(strips), n_samples + -n_samples % 32, lanes), dtype)
         for panel, strip in zip(panels, strips, strict=True):
             panel[:n_samples, : strip.stop - strip.start] = vectors[:, strip]
-        totals = panels.sum(axis=1, dtype=np.float64).astype(dtype)
-        n_called, recoded = self.statistics.n_called, self._recoded
+        totals, n_called = np.ones(panels.shape[1], dtype) @ panels, self.statistics.n_called
+        recoded = self._recoded
+        # Many samples are recoded as the kernel goes, unless many panels would repeat that.
+        keeps = recoded is not None and n_samples <= _MOST_RECODED_SAMPLES
+        recodes = len(strips) > 2 and n_samples <= 4 * _MOST_RECODED_SAMPLES
 
         def multiply(cut: slice) -> Result:
+            markers = self.packed, self.columns[cut], n_samples
             if recoded is None or (block := recoded.get(cut.start)) is None:
-                patterns = kernels.recode_patterns(self.packed, self.columns[cut], n_samples)
-                block = (patterns, *self._missing_calls(n_called, cut))
+                block = (kernels.recode_patterns(*markers) if keeps else None, *self._missing_calls(n_called, cut))
                 if recoded is not None:
                     recoded[cut.start] = block
+            if recodes and not keeps:
+                block = (kernels.recode_patterns(*markers), *block[1:])
             out = np.empty((cut.stop - cut.start, 1 if norms else vectors.shape[1]))
-            kernels.multiply_transposed(block[0], centres[cut] - self.lowest, *block[1:], panels, totals, norms, out)
+            kernels.multiply_transposed(*markers, *block, centres[cut], panels, totals, squared, norms, out)
             return use(cut, out)
 
         size = _PRODUCT_MARKERS * (1 if n_samples > 512 else 3)
-        n_blocks = 2 * -(-n_markers // (2 * size)) if n_markers > 1024 else 1
+        n_blocks = 2 * -(-n_markers // (2 * size)) if n_markers > (1024 if n_samples < 4096 else 512) else 1
         return run_parallel(multiply, blocks(n_markers, -(-n_markers // n_blocks)))
 
     def transposed_dot(self, vectors: np.ndarray, centres: np.ndarray | None = None) -> np.ndarray:
         table = vectors.reshape(self.shape[0], -1)
         out = np.empty((self.shape[1], table.shape[1]))
-        self._look_up(table, self._centres(centres), False, out.__setitem__)
+        self._look_up(table, self._centres(centres) - self.lowest, out.__setitem__)
         return out.reshape(self.shape[1], *vectors.shape[1:])
 
     def _large_product_blocks(self, vectors: np.ndarray, use: Callable[[slice, np.ndarray], Result]) -> list[Result]:
-        return self._look_up(vectors, self.statistics.mean, False, use)
+        return self._look_up(vectors, self.statistics.mean - self.lowest, use)
 
     def transformed_norms(self, lower: np.ndarray) -> np.ndarray:
         out = np.empty((self.shape[1], 1))
-        self._look_up(lower, self.statistics.mean, True, out.__setitem__)
+        self._look_up(lower, self.statistics.mean - self.lowest, out.__setitem__, norms=True)
         return out[:, 0]
+
+    def weighted_squares(self, weights: np.ndarray) -> np.ndarray:
+        out, means = np.empty((self.shape[1], 1)), self.statistics.mean - self.lowest
+        self._look_up(weights[:, None], means**2, out.__setitem__, squared=True)
+        return np.where(self.statistics.sum_of_squares > 0, out[:, 0] - 2 * means * self.transposed_dot(weights), 0)
 
     def gram(self, scales: np.ndarray | None = None) -> np.ndarray:
         missing_share = 1 - self.statistics.n_called.mean() / self.shape[0]
@@ -203,13 +244,23 @@ class PackedMatrix(MarkerMatrix):
 
     def marker_gram(self, columns: np.ndarray) -> np.ndarray:
         n_samples, size, statistics = self.shape[0], len(columns), self.statistics[columns]
-        if not size or (statistics.n_called < n_samples).any():
-            return super().marker_gram(columns)
-        out, planes = np.empty((size, size)), self.marker_planes(columns)
-        cuts = blocks(size, 8 if n_samples > 2**14 else 256)[::-1]
-        run_parallel(lambda cut: kernels.marker_pair_products(planes, cut.start, cut.stop, out), cuts)
+        if not size:
+            return np.zeros((0, 0))
+        planes = self.marker_planes(np.pad(columns, (0, -size % 8), "edge"))
+        planes = planes.reshape(-1, 8, *planes.shape[1:]).transpose(0, 3, 2, 1)  # markers in the place of samples
+        n_words, cuts, half = planes.shape[1], blocks(size, 256)[::-1], np.zeros((size, size))
+        codes = kernels.aligned_zeros((len(planes), n_words, 2, 8), np.uint64)
+        codes[:] = planes[:, :, :2]
+        run_parallel(lambda cut: kernels.add_pair_products(codes, n_words, cut.start, cut.stop, half), cuts)
         means = statistics.mean - self.lowest - 1
-        return out - n_samples * np.outer(means, means)
+        if (statistics.n_called == n_samples).all():
+            return half + half.T - n_samples * np.outer(means, means)
+        called, counts = kernels.aligned_zeros(codes.shape, np.uint64), np.zeros((2, size, size), np.int32)
+        called[:, :, 0], both = planes[:, :, 2], np.zeros((size, size))
+        run_parallel(lambda cut: kernels.add_pair_products(called, n_words, cut.start, cut.stop, both), cuts)
+        run_parallel(lambda cut: kernels.add_crossed_counts(codes, called, n_words, cut.start, cut.stop, counts), cuts)
+        half += both * np.outer(means, means) - (counts[0] - 2.0 * counts[1]) * means
+        return half + half.T
 
     def cross_gram(self, new: MarkerMatrix, scales: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         n_old, n_new = self.shape[0], new.shape[0]

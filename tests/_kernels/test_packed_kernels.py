@@ -35,6 +35,9 @@ def check_operations(matrix, values, generator, width):
     assert_allclose(matrix.dot(B[:, 0], means), centred(values, means) @ B[:, 0], atol=1e-9)
     assert_allclose(matrix.transposed_dot(R), Z.T @ R, atol=1e-9)
     assert_allclose(matrix.transposed_dot(R[:, 0], means), centred(values, means).T @ R[:, 0], atol=1e-9)
+    assert_allclose(matrix.dot(B.astype(np.float32)), Z @ B, atol=1e-3)
+    assert_allclose(matrix.transposed_dot(R.astype(np.float32)), Z.T @ R, atol=1e-3)
+    assert_allclose(matrix.weighted_squares(R[:, 0]), R[:, 0] @ Z**2, atol=1e-9)
     assert_allclose(matrix.gram(), Z @ Z.T, atol=1e-8)
     assert_allclose(matrix.gram(means), Z * means**2 @ Z.T, atol=1e-8)
     assert_allclose(matrix.marker_gram(np.arange(p)[:99]), Z[:, :99].T @ Z[:, :99], atol=1e-8)
@@ -106,3 +109,16 @@ def test_thread_count_changes_no_bit():
 def test_unknown_instruction_set_names_the_choices():
     with pytest.raises(ValueError, match=r"SKGWAS_SIMD=neon.*baseline"):
         kernels.use("neon")
+
+
+@pytest.mark.parametrize("missing", [0, 0.02])
+@pytest.mark.parametrize(("n", "p"), [(4099, 600), (9216, 37), (17003, 70)])
+def test_products_with_many_samples_match_numpy(instruction_set, n, p, missing):
+    generator = np.random.default_rng(n)
+    values = random_calls(generator, n, p, missing)
+    matrix, Z = with_garbage_padding(pack(values)), centred(values)
+    B, R = generator.normal(size=(p, 18)), generator.normal(size=(n, 18))
+    for dtype, error in ((np.float64, 1e-9), (np.float32, 3e-3)):
+        assert_allclose(matrix.dot(B.astype(dtype)), Z @ B, atol=error)
+        assert_allclose(matrix.transposed_dot(R.astype(dtype)), Z.T @ R, atol=error)
+    assert_allclose(matrix.marker_gram(np.arange(p)), Z.T @ Z, atol=1e-7)
