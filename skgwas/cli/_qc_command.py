@@ -6,7 +6,7 @@ import click
 from click.core import ParameterSource
 
 from skgwas import workflow
-from skgwas.cli._options import FILE, Decorator, genotype_options, output_options
+from skgwas.cli._options import Decorator, genotype_options, genotypes_argument, output_options
 
 
 def _limit(flag: str, field: str, text: str, most: float = 1, default: float | None = 0.0) -> Decorator:
@@ -14,7 +14,7 @@ def _limit(flag: str, field: str, text: str, most: float = 1, default: float | N
 
 
 @click.command()
-@click.argument("genotypes", type=FILE)
+@genotypes_argument
 @_limit("--sample-call-rate", "min_sample_call_rate", "The least share of markers at which a sample has a call.")
 @_limit("--heterozygosity", "max_heterozygosity", "A sample's greatest share of heterozygous calls.", default=None)
 @_limit("--call-rate", "min_call_rate", "The least share of samples with a call at a marker.")

@@ -6,12 +6,19 @@ from typing import Any
 import click
 
 from skgwas import workflow
-from skgwas.cli._options import FILE, folder_options, genotype_options, table_options, threads_option
+from skgwas.cli._options import (
+    FILE,
+    folder_options,
+    genotype_options,
+    genotypes_argument,
+    table_options,
+    threads_option,
+)
 
 
 @click.command()
 @click.argument("model", type=FILE)
-@click.argument("genotypes", type=FILE)
+@genotypes_argument
 @click.option("--covariates", metavar="FILE", type=FILE, help="A saved model's covariates.  [default: their averages]")
 @click.option("--columns", metavar="I,J,K", help="The columns of a file of weights with the marker, allele and weight.")
 @click.option("--frequencies", metavar="FILE", type=FILE, help="Allele frequencies for weights, as from plink --freq.")

@@ -132,7 +132,7 @@ def test_commands_take_what_a_shell_expands(whole, command):
 
 
 def test_qc_and_run_study_take_several_files(whole):
-    assert CliRunner().invoke(cli, ["qc", "chr*.bed", "--no-plots", "--out", "qc"]).exit_code == 0
+    assert CliRunner().invoke(cli, ["qc", *FILES, "--no-plots", "--out", "qc"]).exit_code == 0
     assert Path("qc/genotypes.bed").read_bytes() == Path("whole.bed").read_bytes()
     y, truth = make_trait(whole, n_loci=1, loci_variance=0.5)
     assert skgwas.run_study(FILES, y.rename("y"), "out", no_plots=True)["y"].index.equals(truth.loci.index)
