@@ -51,6 +51,13 @@ def nested_families(generator) -> skgwas.Genotypes:
     return _mapped(values)
 
 
+def large_families(generator) -> skgwas.Genotypes:
+    """Sixty crosses of outbred parents, with 500 progeny each."""
+    parents = generator.random((60, 2, 2, 200 * N_CHROMOSOMES)) < generator.uniform(0.1, 0.9, 200 * N_CHROMOSOMES)
+    gametes = [[np.where(_gametes(generator, 500, 1, each=200), *parent) for parent in pair] for pair in parents]
+    return _mapped(np.sum(gametes, axis=1, dtype=np.int8).reshape(30_000, -1))
+
+
 SIMULATED = {
     "outbred": lambda _: make_genotypes(500, 20_000, fst=0.05, missing_rate=0.01),
     "inbred": lambda _: make_genotypes(300, 20_000, fst=0.3, inbred=True),

@@ -24,7 +24,10 @@ MOST_MARKERS = 10_000
 
 @dataclass
 class Draw:
-    """`group` marks one of the panel's five main populations, and `relatives` a sample and its nearest 14."""
+    """`group` marks one of the panel's five main populations, and `relatives` a sample and its nearest 14.
+
+    `axis` is the first principal component, standardised.
+    """
 
     X: skgwas.Genotypes
     rng: np.random.Generator
@@ -32,6 +35,7 @@ class Draw:
     noise: np.ndarray
     group: np.ndarray
     relatives: np.ndarray
+    axis: np.ndarray
 
     @property
     def y(self) -> np.ndarray:
@@ -78,28 +82,33 @@ SITUATIONS = {
     "15 relatives four times as noisy": lambda d: d.genes + d.noise * (1 + 3 * d.relatives),
     "a disease of 8% that rises with age": lambda d: d.y + d.covariate(d.normal()) > 2.45,
     "two arrays, with a batch effect": two_arrays,
+    "a cline along the main axis of structure": lambda d: d.y + 3 * np.tanh(2 * d.axis),
+    "a disease that is common in one population": lambda d: d.y + 1.5 * d.group > 2,
+    "noise that grows with the polygenic value": lambda d: d.genes + d.noise * np.exp(d.genes / 2),
+    "a tenth of the records in inches": lambda d: (20 + d.y) / np.where(d.integers(10), 1, 2.54),
+    "15 relatives share an environment": lambda d: d.y + 2 * d.relatives,
 }
 
 
 @cache
-def structure(data: Path, panel: str) -> tuple[skgwas.Genotypes, np.ndarray, np.ndarray]:
+def structure(data: Path, panel: str) -> tuple[skgwas.Genotypes, np.ndarray, np.ndarray, np.ndarray]:
     X = load(data, panel, False)
     X = skgwas.MarkerFilter(0.01).fit_transform(X[:, :: -(-X.shape[1] // MOST_MARKERS)])
     kinship = skgwas.kinship(X).to_numpy()
-    if panel == "NAM":
-        return X, np.arange(len(X)) // 60, kinship
-    return X, kmeans2(np.linalg.eigh(kinship)[1][:, -4:], 5, minit="++", rng=0)[1], kinship
+    components = np.linalg.eigh(kinship)[1][:, -4:]
+    populations = np.arange(len(X)) // 60 if panel == "NAM" else kmeans2(components, 5, minit="++", rng=0)[1]
+    return X, populations, kinship, components[:, -1] / components[:, -1].std()
 
 
 def count_findings(options, panel: str, situation: str) -> np.ndarray:
     """How many of the traits get a locus, and how many a region."""
-    (X, populations, kinship), found = structure(options.data, panel), np.zeros(2, dtype=int)
+    (X, populations, kinship, axis), found = structure(options.data, panel), np.zeros(2, dtype=int)
     warnings.filterwarnings("ignore", "Samples that add no evidence")
     for number in range(options.traits):
         rng = np.random.default_rng([options.seed, list(SITUATIONS).index(situation), number])
         genes, nearest = X.matrix.dot(rng.normal(size=X.shape[1])), np.argsort(-kinship[rng.integers(len(X))])[:15]
         group, relatives = populations == rng.choice(np.unique(populations)), np.isin(range(len(X)), nearest)
-        draw = Draw(X, rng, genes / genes.std(), rng.normal(size=len(X)), group, relatives)
+        draw = Draw(X, rng, genes / genes.std(), rng.normal(size=len(X)), group, relatives, axis)
         y = np.asarray(SITUATIONS[situation](draw), dtype=float)
         found[0] += len(skgwas.ILSBL().fit(draw.X, y).loci_) > 0
         found[1] += skgwas.RegionScan(regions=100 if X.shape[1] > 2000 else 25).fit(draw.X, y).get_support().any()

@@ -1,7 +1,7 @@
-from ._find_loci import Findings as Findings
 from ._find_loci import Rule as Rule
 from ._find_loci import find_loci as find_loci
-from ._find_loci import strongest_of_each_peak as strongest_of_each_peak
+from ._findings import Findings as Findings
+from ._findings import strongest_of_each_peak as strongest_of_each_peak
 from ._gwas import MultiLocusGWAS as MultiLocusGWAS
 from ._logistic_scan import logistic_scan as logistic_scan
 from ._methods import METHODS as METHODS

@@ -2,25 +2,32 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import islice
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 
-from skgwas.association._candidates import CandidateModel
+from skgwas.association._cohort_loci import cohort_loci, cohort_peaks
 from skgwas.association._effect_loci import EffectSearch, effect_model
+from skgwas.association._findings import SUGGESTED, Findings, locus_table, peaks, reported
 from skgwas.association._fine_mapping import describe_loci
 from skgwas.association._methods import Method
-from skgwas.association._posterior import LINKED_R2, cautious, linked_r2
 from skgwas.association._significance import SIGNIFICANCE, Evidence
 from skgwas.association._tables import marker_table
-from skgwas.feature_selection import clump_leads
 from skgwas.genotypes import Genotypes
-from skgwas.mixed_model import Formula, MarkerTests, NullModel, genome_of, null_for_tests, plain_null, scan, scores
-
-_SAME_PEAK_R2 = 0.1
-_SUGGESTED, _RUNNERS_UP = 5, 300
+from skgwas.mixed_model import (
+    Estimate,
+    Formula,
+    MarkerTests,
+    NullModel,
+    choose_solver,
+    cohort_null,
+    genome_of,
+    null_for_tests,
+    plain_null,
+    scan,
+    scores,
+)
 
 
 @dataclass(frozen=True)
@@ -59,59 +66,16 @@ class Rule:
             )
 
 
-@dataclass(frozen=True)
-class Findings:
-    """Marker tables indexed by column number, every marker's own test, and the null model of the tests.
-
-    `mean_effects` are the markers' posterior mean effects on the trait itself, which only a posterior gives.
-    """
-
-    loci: pd.DataFrame
-    credible_sets: pd.DataFrame
-    candidates: pd.DataFrame
-    suggestive: pd.DataFrame
-    tests: MarkerTests
-    threshold: float
-    null: NullModel
-    mean_effects: pd.Series | None = None
-
-
-def _locus_table(X: Genotypes, null: NullModel, columns: np.ndarray, tests: MarkerTests) -> pd.DataFrame:
-    """With each locus's variance over the sum of all the loci's and of what they leave.
-
-    For unlinked loci that sum is the trait's variance. Dividing by the latter instead would give
-    shares above 1 to linked loci whose effects oppose each other.
-    """
-    markers, effects = X.matrix.centred(columns), tests.beta
-    if not null.family.has_noise_variance:  # log odds ratios are not in the units of the 0s and 1s
-        effects = np.linalg.lstsq(np.vstack([markers, null.projection.fixed.rows]).T, null.y)[0][: len(columns)]
-    variances = effects**2 * markers.var(axis=1)
-    shares = variances / (variances.sum() + np.var(null.y - effects @ markers))
-    return marker_table(X, columns, tests).assign(variance_explained=shares)
-
-
-def strongest_of_each_peak(X: Genotypes, ranked: np.ndarray) -> np.ndarray:
-    """Of the markers `ranked` best first, those not in LD with a better one on their chromosome."""
-    return clump_leads(X, ranked, np.arange(len(ranked)), np.inf, _SAME_PEAK_R2)
-
-
 def find_peaks(
     X: Genotypes, null: NullModel, tests: MarkerTests, level: float, search: EffectSearch | None = None
 ) -> Findings:
     """The markers under Bonferroni's threshold, thinned by LD. These loci keep their single-marker tests."""
-    threshold = level / max(int(np.sum(~np.isnan(tests.log_p))), 1)
-    n_significant = int(np.sum(tests.log_p <= np.log(threshold)))
-    ranked = tests.ranking(n_significant + _RUNNERS_UP)
-    leads, columns = strongest_of_each_peak(X, ranked), np.sort(ranked[:n_significant])
-    peaks, next_best = np.intersect1d(leads, columns), leads[~np.isin(leads, columns)][:_SUGGESTED]
-    candidates = marker_table(X, columns, tests[columns]).assign(reported=np.isin(columns, peaks))
+    chosen, candidates, suggestive, threshold = peaks(X, tests, level)
     if search is None:
-        loci, credible_sets = describe_loci(X, null, _locus_table(X, null, peaks, tests[peaks]))
+        loci, credible_sets = describe_loci(X, null, locus_table(X, null, chosen, tests[chosen]))
     else:
-        loci, credible_sets = search.describe_peaks(peaks)
-    return Findings(
-        loci, credible_sets, candidates, marker_table(X, next_best, tests[next_best]), tests, threshold, null
-    )
+        loci, credible_sets = search.describe_peaks(chosen)
+    return Findings(loci, credible_sets, candidates, suggestive, tests, threshold, null)
 
 
 def _scan_alone(X: Genotypes, y: np.ndarray, null: NullModel, leave_chromosome_out: bool) -> MarkerTests:
@@ -131,30 +95,15 @@ def _scan_alone(X: Genotypes, y: np.ndarray, null: NullModel, leave_chromosome_o
     return MarkerTests.concatenate(parts)[np.argsort(np.concatenate(order))]
 
 
-def _reported(evidence: Evidence, chosen: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The tables of the `chosen` markers, tested given each other, and of the next best signals, given those."""
-    X, null = evidence.X, evidence.null
-    signals = pd.Series(dict(islice(evidence.posterior.signals(chosen), len(chosen) + 4 * _SUGGESTED)), dtype=float)
-    columns = signals.index.to_numpy(np.intp)
-    model, probabilities = CandidateModel(null, X.matrix, columns), cautious(signals.to_numpy())
-    loci = sorted(model.independent(list(range(len(chosen)))), key=columns.__getitem__)
-    table = _locus_table(X, null, columns[loci], model.test_jointly(loci))
-
-    tests = model.test_others(loci) or evidence.tests[columns]
-    apart = (linked_r2(X, columns, chosen) < LINKED_R2).all(axis=1) & ~np.isnan(tests.log_p)
-    others = np.flatnonzero(apart)[:_SUGGESTED]
-    suggestive = marker_table(X, columns[others], tests[others])
-    return table.assign(locus_probability=probabilities[loci]), suggestive.assign(
-        locus_probability=probabilities[others]
-    )
-
-
 def _evidence(
     X: Genotypes, y: np.ndarray, null: NullModel, method: Method, rule: Rule, on_stage: Callable[[str], None]
 ) -> Evidence:
     tests, significance = scan(null, X.matrix), SIGNIFICANCE[rule.significance]
     if np.isnan(tests.log_p).all():
         raise ValueError("No marker varies among these samples, once the covariates are allowed for.")
+    if not null.covariance.is_exact and not (method.is_required or significance.as_published):
+        on_stage("confirming")  # a screen would need whitened markers, and the scan's best are candidates anyway
+        return Evidence(X, null, tests, tests.ranking(1), Estimate(np.zeros(1)))
     on_stage("screening")
     fitted = plain_null(null, y) if significance.as_published else null
     under, response = X.with_null(fitted, genome_of(X)), fitted.response
@@ -169,7 +118,9 @@ def _evidence(
 
 def _multi_locus(evidence: Evidence, rule: Rule) -> Findings:
     X, null, tests, screened, fit = evidence.X, evidence.null, evidence.tests, evidence.screened, evidence.fit
-    loci, suggestive = _reported(evidence, SIGNIFICANCE[rule.significance].loci(evidence, rule.fdr))
+    loci, suggestive = reported(
+        null, tests, evidence.posterior, SIGNIFICANCE[rule.significance].loci(evidence, rule.fdr)
+    )
     listed = np.unique(np.concatenate([evidence.proposed, tests.ranking(1), loci.index]))
     statistics = pd.DataFrame({"estimate": fit.coef, **fit.statistics}, index=screened).reindex(listed)
     statistics = statistics.fillna(dict.fromkeys(statistics, 0.0) | {"p_paper": 1.0})
@@ -184,7 +135,7 @@ def find_effects(search: EffectSearch, fdr: float, proposed: np.ndarray | None) 
     """The loci of markers with several effects: stepwise, or without `proposed` markers the peaks of the scan."""
     if proposed is None:
         return find_peaks(search.X, search.model.null, search.tests, fdr, search)
-    tables = search.stepwise(fdr, proposed, _SUGGESTED)
+    tables = search.stepwise(fdr, proposed, SUGGESTED)
     return Findings(*tables, search.tests, fdr / search.n_tests, search.model.null)
 
 
@@ -196,9 +147,17 @@ def find_loci(
     rule: Rule,
     on_stage: Callable[[str], None] = lambda stage: None,
     n_alike: int = 1,
+    tested: Genotypes | None = None,
 ) -> Findings:
-    """Without a `method` it is the single-marker scan. `n_alike` counts the traits that will share these genotypes."""
+    """Without a `method` it is the single-marker scan. `n_alike` counts the traits that will share these genotypes.
+
+    With other markers of the same samples as `tested`, the findings are theirs, and `X` gives only the null model.
+    """
     rule.require_suits(method)
+    if tested is not None and (rule.leave_chromosome_out or rule.has_several_effects):
+        raise ValueError(
+            "Other markers than the model's can be tested only for additive effects, under the whole kinship."
+        )
     if rule.leave_chromosome_out and (X.attachment is not None or not any(t.from_markers for t in formula.terms)):
         raise ValueError("leave_chromosome_out needs model='mixed', and a kinship that it estimates itself.")
     on_stage("kinship")
@@ -208,8 +167,15 @@ def find_loci(
         search = EffectSearch(X, model, rule.leave_chromosome_out)
         proposed = None if method is None else _evidence(X, y, model.null, method, rule, on_stage).proposed
         return find_effects(search, rule.fdr, proposed)
+    if method is None or (rule.significance == "posterior" and not method.is_required):
+        formula = choose_solver(X, formula)
+    if formula.populations is not None:
+        null = cohort_null(X, y, formula, rule.auto_rank)
+        on_stage("scanning")
+        return (cohort_peaks if method is None else cohort_loci)(X if tested is None else tested, null, rule.fdr)
     null = null_for_tests(X, y, formula, rule.auto_rank)
     on_stage("scanning")
+    X = X if tested is None else tested.with_null(null, genome_of(X))
     null.covariance.share_quadratic_forms(X.matrix, n_alike)
     if method is None:
         return find_peaks(X, null, _scan_alone(X, y, null, rule.leave_chromosome_out), rule.fdr)

@@ -99,11 +99,13 @@ def describe_loci(
     """
     columns, variances = loci.index.to_numpy(np.intp), null.marker_variances(X.matrix)
     summaries, members, proxies, stretches = [], [np.zeros((4, 0))], [columns[:0]], []
+    neighbours = sorted(_linked_markers(X, columns, variances > 0), key=lambda found: found[0])
     if len(columns):
         scores = ScoresBeside(null, X.matrix, null.projection.features(X.matrix.centred(columns)))
+        all_products = scores.products(all_near := np.unique(np.concatenate([near for _, near, _ in neighbours])))
 
-    for number, near, r2 in sorted(_linked_markers(X, columns, variances > 0), key=lambda found: found[0]):
-        column, products = columns[number], scores.products(near)
+    for number, near, r2 in neighbours:
+        column, products = columns[number], all_products[np.searchsorted(all_near, near)]
         log_likelihoods = scores(near, products, number).log_likelihoods() if fits is None else fits(number, near)
         in_stretch = products[:, number] ** 2 >= _REGION_R2 * variances[near] * variances[column]
         stretches.append(near[in_stretch | (near == column)])

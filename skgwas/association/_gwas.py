@@ -9,7 +9,8 @@ from scipy import special
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from skgwas.association._find_loci import Findings, Rule, find_loci
+from skgwas.association._find_loci import Rule, find_loci
+from skgwas.association._findings import Findings
 from skgwas.association._methods import Method
 from skgwas.association._significance import SignificanceName
 from skgwas.association._tables import scan_table
@@ -68,8 +69,10 @@ class MultiLocusGWAS(MixedModelMixin, MixedRegressor):
         stay in the trait's units.
     random : list of terms, optional
         Several random effects in place of `kinship`, such as `[Additive(), Factor("cage")]`.
-    solver : {"auto", "spectral", "cholesky"}, default="auto"
-        "spectral" is quicker, and "cholesky" is needed for several terms or a logistic model.
+    solver : {"auto", "spectral", "cholesky", "iterative"}, default="auto"
+        "spectral" is quicker than "cholesky", which several terms or a logistic model need. "iterative" forms no
+        matrix over the samples, and "auto" takes it for cohorts and very large panels, unless a `screen`, an
+        `estimator` or another `significance` is given. It runs neither step, and its candidates are the scan's best.
     gene_action : {"additive", "genotypic"}, default="additive"
         "genotypic" tests additive and dominance effects together, with a dominance kinship in the background.
         The tables gain `dominance`, `dominance_standard_error`, `p_additive` and `p_dominance`, and the loci
@@ -104,9 +107,9 @@ class MultiLocusGWAS(MixedModelMixin, MixedRegressor):
     solver_ : str
         The solver that ran, or "diagonal" if there is no random effect.
     coef_ : ndarray of shape (n_markers,)
-        The loci's effects, and 0 elsewhere.
+        The loci's effects, and 0 elsewhere. In a cohort, those of the whole polygenic score, which then predicts.
     screen_, estimator_ : estimators
-        The fitted steps.
+        The fitted steps, or None under the iterative solver.
 
     Examples
     --------
@@ -164,8 +167,11 @@ class MultiLocusGWAS(MixedModelMixin, MixedRegressor):
         y, case = encode_trait(labels)
         rule = Rule(self.fdr, self.significance, self.auto_rank, gene_action=self.gene_action)
         self.screen_, self.estimator_ = self._make_steps()
-        method = Method(partial(select_markers, self.screen_), partial(_estimate_with, self.estimator_))
+        is_chosen = any(getattr(self, step, None) is not None for step in ("screen", "estimator"))
+        method = Method(partial(select_markers, self.screen_), partial(_estimate_with, self.estimator_), is_chosen)
         findings = find_loci(X, y, self._formula(X), method, rule)
+        if findings.null.solver == "iterative":
+            self.screen_ = self.estimator_ = None
         self.loci_, self.credible_sets_, self.candidates_ = findings.loci, findings.credible_sets, findings.candidates
         self.suggestive_ = findings.suggestive
         self.scan_, self.threshold_ = scan_table(X, findings.tests), findings.threshold
@@ -173,7 +179,14 @@ class MultiLocusGWAS(MixedModelMixin, MixedRegressor):
         self._two_values = (
             None if case is None else (labels.min(), labels.max()) if labels.dtype.kind in "iuf" else (0, 1)
         )
-        self._fit_loci(X, y, findings)
+        if (null := findings.null).polygenic is not None:
+            self._fit_score(X, y, null)
+            slope = 1 if null.family.has_noise_variance else null.covariance.weights.mean()
+            self._mean_effects = pd.Series(slope * self.coef_)
+        else:
+            self._fit_loci(X, y, findings)
+        if self._two_values is not None:  # the predictions are not linear
+            self.__dict__.pop("intercept_", None)
         return self
 
     def _fit_loci(self, X: Genotypes, y: np.ndarray, findings: Findings) -> None:
@@ -190,8 +203,6 @@ class MultiLocusGWAS(MixedModelMixin, MixedRegressor):
         means = findings.mean_effects
         self._mean_effects = slope * effects["beta"].fillna(0) if means is None else means
         self._errors = PredictionErrors.of(full, X, genome_of(X), columns, borrowed=True)
-        if self._two_values is not None:  # the predictions are not linear
-            self.__dict__.pop("intercept_", None)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Predict the trait and, with `return_std`, each new measurement's standard deviation about that.

@@ -16,10 +16,14 @@ FASTMREMMA_THRESHOLD = 0.005
 
 @dataclass(frozen=True)
 class Method:
-    """`screen` returns column numbers of the genotypes, and `estimate` is given those columns."""
+    """`screen` returns column numbers of the genotypes, and `estimate` is given those columns.
+
+    The iterative solver does without both, unless they are a user's own choice and so `is_required`.
+    """
 
     screen: Callable[[Genotypes, np.ndarray], np.ndarray]
     estimate: Callable[[Genotypes, np.ndarray], Estimate]
+    is_required: bool = False
 
 
 def _lasso_markers(X: Genotypes, y: np.ndarray) -> np.ndarray:

@@ -9,7 +9,8 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from skgwas.association._effect_loci import EffectSearch, with_dominance
-from skgwas.association._find_loci import Findings, Rule, find_effects
+from skgwas.association._find_loci import Rule, find_effects
+from skgwas.association._findings import Findings
 from skgwas.association._tables import scan_table
 from skgwas.covariance import KinshipParameter, Solver, Terms
 from skgwas.genotypes import CountOrZero, Genotypes, GenotypesEstimator, Share

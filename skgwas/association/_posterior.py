@@ -11,13 +11,14 @@ from skgwas._kernels import kernels, run_parallel
 from skgwas._stats import normal_deviate
 from skgwas.association._shortlist import shortlist
 from skgwas.genotypes import Genotypes
-from skgwas.mixed_model import MarkerTests, NullModel, Projection
+from skgwas.mixed_model import MarkerTests, NullModel, Projection, ResidualMarkers
 
 _CHAINS, _SWEEPS, _BURN_IN = 2, 330, 30
 _GRID_POINTS, _SPARE_SLOTS = 7, 24
 # An effect's variance as a share of the trait's, times the number of samples, and how common such effects are.
-_EFFECT_SIZES, _EFFECT_SHARES = np.array([8.0, 24.0, 100.0]), np.array([0.55, 0.4, 0.05])
+EFFECT_SIZES, _EFFECT_SHARES = np.array([8.0, 24.0, 100.0]), np.array([0.55, 0.4, 0.05])
 LINKED_R2 = 0.3  # a marker with this much LD counts as finding a locus
+_FURTHEST_FALL = 0.4
 _LD_PROBES, _PROBE_R2 = 200, 0.1
 # The prior on the number of loci is negative binomial, with this ratio and a size between these.
 _COUNT_RATIO, _COUNT_SIZES, _SIZE_PER_STRETCH = 0.7, (2.0, 12.0), 0.028
@@ -85,7 +86,12 @@ def _count_size(X: Genotypes, null: NullModel, tests: MarkerTests) -> float:
     """
     tested = np.argsort(tests.log_p)[: np.sum(~np.isnan(tests.log_p))]  # an order that the file's does not change
     probes = tested[np.unique((np.arange(_LD_PROBES) + 0.5) * len(tested) // _LD_PROBES).astype(np.intp)]
-    gram = null.projection.gram(null.projection.features(X.matrix.centred(probes)).entered)
+    if null.covariance.is_exact:
+        gram = null.projection.gram(null.projection.features(X.matrix.centred(probes)).entered)
+    else:
+        gram = ResidualMarkers(
+            X.matrix.take(columns=probes), np.linalg.qr(null.projection.fixed.rows.T)[0]
+        ).correlations(np.arange(len(probes)))
     linked = gram**2 >= _PROBE_R2 * np.outer(gram.diagonal(), gram.diagonal())
     n_linked = np.sum(linked & np.equal.outer(*[X.places[0][probes]] * 2)) - len(probes)
     return float(np.clip(_SIZE_PER_STRETCH * len(probes) ** 2 / max(n_linked, 1e-9), *_COUNT_SIZES))
@@ -104,6 +110,35 @@ def _ratio_grid(null: NullModel) -> np.ndarray:
     return np.where(genetic, np.outer(totals, ratios / max(ratios[genetic].sum(), 1e-300)), ratios)
 
 
+def tail_discounts(tests: MarkerTests) -> np.ndarray:
+    """Where a marker's score has a heavier tail than the normal one, it is so much less evidence."""
+    return np.exp(-(normal_deviate(tests.log_p_wald) ** 2 - normal_deviate(tests.log_p) ** 2).clip(0, 600) / 2)
+
+
+def draw_loci(
+    likelihood: tuple[np.ndarray, np.ndarray, float],
+    priors: np.ndarray,
+    variances: np.ndarray,
+    count_size: float,
+    n_slots: int,
+    n_sweeps: int = _SWEEPS,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The draws and the mean effects. `likelihood` has the kernel's first three arguments."""
+    others, dof = np.arange(n_slots), likelihood[2]
+    model = *likelihood, priors, variances, _EFFECT_SHARES, _COUNT_RATIO * (others + count_size) / (n_slots - others)
+
+    def run_chain(seed: int) -> tuple[np.ndarray, np.ndarray]:
+        generator, shape = np.random.default_rng(seed), (n_sweeps, n_slots)
+        randoms = np.stack([generator.random(shape), generator.standard_normal(shape)], axis=2)
+        by_sweep = np.column_stack([generator.random(n_sweeps), generator.chisquare(min(dof, 1e9), n_sweeps)])
+        draws, effects = np.empty(shape, np.int32), np.empty(shape)
+        kernels.sample_loci(*model, randoms, by_sweep, draws, effects)
+        return draws[_BURN_IN:], effects[_BURN_IN:]
+
+    draws, effects = map(np.vstack, zip(*run_parallel(run_chain, range(_CHAINS)), strict=True))
+    return draws, np.bincount(draws.ravel() + 1, effects.ravel(), len(priors) + 1)[1:] / len(draws)
+
+
 def sample_posterior(X: Genotypes, null: NullModel, tests: MarkerTests, proposed: np.ndarray) -> Posterior:
     """`tests` are the scan's under `null`, and `proposed` the markers that a method has put forward."""
     listed, n_samples = shortlist(X, null, tests, proposed), len(X)
@@ -114,33 +149,21 @@ def sample_posterior(X: Genotypes, null: NullModel, tests: MarkerTests, proposed
     columns, scales = listed.columns[order], (np.where(scores < 0, -1, 1) * np.sqrt(n_samples) / lengths)[order]
 
     entered = np.vstack([listed.features.entered[order] * scales[:, None], null.fit.working.entered])
+    priors = listed.weights[order] * tail_discounts(tests[columns]) / np.sum(~np.isnan(tests.log_p))
+    trait_variance = null.noise_variance * (null.family.latent_variance + null.covariance.ratios.sum())
+    variances = trait_variance * EFFECT_SIZES / n_samples
+    variances[-1] = max(variances[-1], 0.25 * trait_variance)
+    n_slots = max(_SPARE_SLOTS + 2 * len(listed.loci), 3 * len(listed.loci))
+    n_slots = min(n_slots, max(null.projection.dof // 4, 1), len(columns))
+    dof = null.projection.dof if null.family.has_noise_variance else np.inf
     grid = _ratio_grid(null)
+    if not null.covariance.is_exact:
+        # Each point costs a solution for every candidate, and many samples rule out those far from the estimate.
+        least = _FURTHEST_FALL * null.given(listed.loci).covariance.ratios.sum()
+        grid = grid[min(np.searchsorted(grid.sum(axis=1), least), len(grid) - 1) :]
     grams, log_determinants = np.empty((len(grid), len(entered), len(entered))), np.empty(len(grid))
     for point, ratios in enumerate(grid):
         projection = Projection(null.covariance.with_ratios(ratios), null.projection.fixed)
         grams[point], log_determinants[point] = projection.gram(entered), projection.log_determinant()
-
-    # Where a marker's score has a heavier tail than the normal one, it is so much less evidence.
-    excess = (normal_deviate(tests.log_p_wald[columns]) ** 2 - normal_deviate(tests.log_p[columns]) ** 2).clip(0, 600)
-    priors = listed.weights[order] * np.exp(-excess / 2) / np.sum(~np.isnan(tests.log_p))
-    trait_variance = null.noise_variance * (null.family.latent_variance + null.covariance.ratios.sum())
-    variances = trait_variance * _EFFECT_SIZES / n_samples
-    variances[-1] = max(variances[-1], 0.25 * trait_variance)
-    n_slots = max(_SPARE_SLOTS + 2 * listed.n_loci, 3 * listed.n_loci)
-    n_slots = min(n_slots, max(null.projection.dof // 4, 1), len(columns))
-    others = np.arange(n_slots)
-    odds = _COUNT_RATIO * (others + _count_size(X, null, tests)) / (n_slots - others)
-    dof = null.projection.dof if null.family.has_noise_variance else np.inf
-
-    def run_chain(seed: int) -> tuple[np.ndarray, np.ndarray]:
-        generator, shape = np.random.default_rng(seed), (_SWEEPS, n_slots)
-        randoms = np.stack([generator.random(shape), generator.standard_normal(shape)], axis=2)
-        by_sweep = np.column_stack([generator.random(_SWEEPS), generator.chisquare(null.projection.dof, _SWEEPS)])
-        draws, effects = np.empty(shape, np.int32), np.empty(shape)
-        model = grams, log_determinants, dof, priors, variances, _EFFECT_SHARES, odds
-        kernels.sample_loci(*model, randoms, by_sweep, draws, effects)
-        return draws[_BURN_IN:], effects[_BURN_IN:]
-
-    draws, effects = map(np.vstack, zip(*run_parallel(run_chain, range(_CHAINS)), strict=True))
-    means = np.bincount(draws.ravel() + 1, effects.ravel(), len(columns) + 1)[1:] / len(draws)
+    draws, means = draw_loci((grams, log_determinants, dof), priors, variances, _count_size(X, null, tests), n_slots)
     return Posterior(X, columns, draws, means * scales)

@@ -36,6 +36,8 @@ class Redundancy:
     def copies(self, columns: np.ndarray) -> np.ndarray:
         """1 / E[1 / N] and E[N], as two columns."""
         design, level = self._design, self._level
+        if not design.null.covariance.is_exact:  # it cannot whiten, and Bonferroni's own level is safe
+            return np.ones((len(columns), 2))
         bound, scales = -special.ndtri(level / 2), design.inverse_scales / np.sqrt(design.n_samples)
         linked, products = design.large_products(
             design.rows(columns) * scales[columns, None], scales, _LEAST_CORRELATION

@@ -40,8 +40,9 @@ class MarkerScan(MixedModelMixin, Screen):
         chromosome's share of a polygenic trait.
     random : list of terms, optional
         Several random effects in place of `kinship`, such as `[Additive(), Factor("cage")]`.
-    solver : {"auto", "spectral", "cholesky"}, default="auto"
-        "spectral" is quicker, and "cholesky" is needed for several terms or a logistic model.
+    solver : {"auto", "spectral", "cholesky", "iterative"}, default="auto"
+        "spectral" is quicker than "cholesky", which several terms or a logistic model need. "iterative" forms no
+        matrix over the samples, and "auto" takes it for cohorts and very large panels.
     auto_rank : bool, default=True
         Whether a trait that is not normal may be tested on its ranks, or with its outliers clipped. Effects
         stay in the trait's units.

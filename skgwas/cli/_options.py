@@ -159,6 +159,14 @@ layout_options = combined(
     click.option("--joint", is_flag=True, help="Analyse the traits together, in one model."),
 )
 
+solver_option = click.option(
+    "--solver",
+    type=click.Choice(["auto", "spectral", "cholesky", "iterative"]),
+    default="auto",
+    show_default=True,
+    help="'iterative' needs no matrix over the samples. 'auto' takes it for cohorts and very large panels.",
+)
+
 model_options = combined(
     pcs_option,
     click.option(

@@ -6,7 +6,7 @@ import click
 
 from skgwas import workflow
 from skgwas.cli._batch_options import batch_options
-from skgwas.cli._options import FILE, input_options, layout_options, model_options, output_options
+from skgwas.cli._options import FILE, input_options, layout_options, model_options, output_options, solver_option
 
 MODEL_NAMES = ["loci-kernel", "gblup", "ridge", "bayesa", "bayesb", "bayeslasso", "lasso", "ensemble", "score"]
 
@@ -32,6 +32,7 @@ MODEL_NAMES = ["loci-kernel", "gblup", "ridge", "bayesa", "bayesb", "bayeslasso"
     "--save-model", metavar="FILE", help="Keep the model for skgwas score. With several traits, put {trait} in FILE."
 )
 @model_options
+@solver_option
 @output_options()
 @batch_options
 def predict(**options: Any) -> None:

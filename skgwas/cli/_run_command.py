@@ -6,7 +6,15 @@ import click
 
 from skgwas import regions, workflow
 from skgwas.cli._batch_options import batch_options
-from skgwas.cli._options import FILE, combined, input_options, layout_options, model_options, output_options
+from skgwas.cli._options import (
+    FILE,
+    combined,
+    input_options,
+    layout_options,
+    model_options,
+    output_options,
+    solver_option,
+)
 
 METHOD_NAMES = ["ilsbl", "embbi", "fastmremma", "scan", "ensemble"]
 
@@ -66,7 +74,15 @@ _annotation_options = combined(
     show_default=True,
     help="'auto' tests a trait that is not normal on its ranks, with effects in its own units.",
 )
+@click.option(
+    "--test",
+    metavar="FILES",
+    type=FILE,
+    multiple=True,
+    help="Test the markers of these files, such as 'imputed_chr*.bgen', under the model from GENOTYPES.",
+)
 @model_options
+@solver_option
 @_annotation_options
 @click.option("--ssf", is_flag=True, help="Also write the scan in the GWAS Catalog's format, GWAS-SSF.")
 @output_options()

@@ -1,4 +1,3 @@
-from ._base import LOG_RATIO_LIMIT as LOG_RATIO_LIMIT
 from ._base import Covariance as Covariance
 from ._estimation import kinship as kinship
 from ._estimation import repair_kinship as repair_kinship
@@ -11,9 +10,15 @@ from ._kinships import MarkerKinship as MarkerKinship
 from ._kinships import Predictor as Predictor
 from ._kinships import SampleEffects as SampleEffects
 from ._kinships import level_names as level_names
+from ._likelihood import LOG_RATIO_LIMIT as LOG_RATIO_LIMIT
+from ._likelihood import StochasticLikelihood as StochasticLikelihood
+from ._likelihood import random_signs as random_signs
 from ._matrices import Dense as Dense
 from ._matrices import Spectrum as Spectrum
+from ._memory import most_samples_for_kinship as most_samples_for_kinship
 from ._memory import require_memory_for_kinship as require_memory_for_kinship
+from ._products import LANES as LANES
+from ._products import Products as Products
 from ._recent import clear_cache as clear_cache
 from ._recent import remembered as remembered
 from ._solvers import Solver as Solver

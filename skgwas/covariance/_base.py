@@ -8,10 +8,14 @@ from typing import ClassVar, Self
 import numpy as np
 
 from skgwas._stats import cholesky
+from skgwas.covariance._likelihood import Likelihood
 from skgwas.covariance._matrices import Matrix
 from skgwas.genotypes import MarkerMatrix, map_marker_blocks
 
-LOG_RATIO_LIMIT = 10.0
+_CANNOT_WHITEN = (
+    "This step needs whitened markers, which solver='iterative' cannot give. It serves GBLUP, the scans and the "
+    "default rule of the GWAS estimators. Use solver='auto'."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +27,7 @@ class Covariance(ABC):
     """
 
     name: ClassVar[str]
+    is_exact: ClassVar[bool] = True  # if not, solves are costly, and all but they are estimates
     parts: tuple[Matrix, ...]
     ratios: np.ndarray
     weights: np.ndarray
@@ -72,16 +77,16 @@ class Covariance(ABC):
 
     def whiten(self, entered: np.ndarray) -> np.ndarray:
         """Rows whose products are those under V^-1. Each entry still belongs mostly to one sample."""
-        raise NotImplementedError(f"The {self.name} solver cannot whiten.")
+        raise ValueError(_CANNOT_WHITEN)
 
     def whiten_transposed(self, rows: np.ndarray) -> np.ndarray:
-        raise NotImplementedError(f"The {self.name} solver cannot whiten.")
+        raise ValueError(_CANNOT_WHITEN)
 
-    def log_determinant(self) -> float:
-        raise NotImplementedError(f"The {self.name} solver has no determinant.")
+    @abstractmethod
+    def log_determinant(self) -> float: ...
 
-    def inverse_diagonal(self) -> np.ndarray:
-        raise NotImplementedError(f"The {self.name} solver has no inverse.")
+    @abstractmethod
+    def inverse_diagonal(self) -> np.ndarray: ...
 
     def _inverse(self) -> np.ndarray:
         """A new array, in single precision where that is safe."""
@@ -95,12 +100,8 @@ class Covariance(ABC):
     def share_quadratic_forms(self, matrix: MarkerMatrix, n_traits: int) -> None:  # noqa: B027
         """Prepare for `quadratic_forms` of this matrix under the ratios of `n_traits` traits, if that saves time."""
 
-    def best_ratios(self, fixed: np.ndarray, y: np.ndarray) -> np.ndarray | None:
-        """The REML estimates for entered fixed effects and trait, if this solver has a shortcut to them."""
-        return None
-
-    def ratio_interval(self, fixed: np.ndarray, y: np.ndarray) -> tuple[float, float] | None:
-        """The 95% profile-likelihood interval of a single ratio, if this solver has a shortcut to it."""
+    def likelihood(self, fixed: np.ndarray, y: np.ndarray) -> Likelihood | None:
+        """That of a single ratio, for entered fixed effects and trait, if this solver has a shortcut to it."""
         return None
 
 
@@ -129,6 +130,3 @@ class DiagonalCovariance(Covariance):
 
     def quadratic_forms(self, matrix: MarkerMatrix) -> np.ndarray:
         return matrix.weighted_squares(self.inverse_diagonal())
-
-    def best_ratios(self, fixed: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return self.ratios

@@ -8,11 +8,11 @@ import numpy as np
 from skgwas._kernels import blocks
 from skgwas._stats import cholesky
 from skgwas.covariance._base import Covariance
-from skgwas.covariance._matrices import Dense, Matrix, Spectrum
+from skgwas.covariance._matrices import Dense, Levels, Matrix, Spectrum
 
 
 def _rows_of(part: Matrix, rows: slice) -> np.ndarray:
-    assert not isinstance(part, Spectrum)
+    assert isinstance(part, Dense | Levels)
     return part.values[rows] if isinstance(part, Dense) else np.equal.outer(part.codes[rows], part.codes)
 
 

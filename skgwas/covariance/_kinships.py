@@ -15,17 +15,19 @@ from skgwas._text_type import TEXT
 from skgwas.covariance._estimation import REPAIR, ROUNDING, cross_product, gaussian, kinship_features, marker_scales
 from skgwas.covariance._matrices import Dense, Levels, Matrix, Spectrum
 from skgwas.covariance._memory import require_memory_for_kinship
+from skgwas.covariance._products import Products
 from skgwas.covariance._recent import remembered
 from skgwas.genotypes import Genotypes, MarkerMatrix, positions_by_id
 
-Form = Literal["spectrum", "dense"] | int  # what the solver needs, or how many leading components are enough
+# What the solver needs, or how many leading components are enough.
+Form = Literal["spectrum", "dense", "products"] | int
 Predictor = Callable[[Genotypes], np.ndarray]
 
 
 def _in_form(values: np.ndarray, form: Form) -> Spectrum | Dense:
-    if form == "dense":
+    if form in ("dense", "products"):
         return Dense(values)
-    eigenvalues, vectors = eigh(values) if form == "spectrum" else leading_eigh(values, form)
+    eigenvalues, vectors = eigh(values) if isinstance(form, str) else leading_eigh(values, form)
     return Spectrum(eigenvalues.clip(0), vectors)
 
 
@@ -90,6 +92,8 @@ class MarkerKinship(Kinship):
 
     @classmethod
     def fit(cls, genome: MarkerMatrix, method: str, form: Form) -> Self:
+        if form == "products":
+            return cls(products := Products.of(genome, method), method, products.divisor)
         n_features = (2 if method == "ibs" else 1) * genome.shape[1]
         few = form != "dense" and n_features <= genome.shape[0] / (3 if form == "spectrum" else 1)
         if few and method != "dominance" and genome.statistics.sum_of_squares.any():
@@ -116,6 +120,10 @@ class MarkerKinship(Kinship):
         return between, own
 
     def without(self, genome: MarkerMatrix, columns: np.ndarray) -> Kinship:
+        if isinstance(self.matrix, Products):
+            return self.fit(
+                genome.take(columns=np.delete(np.arange(genome.shape[1]), columns)), self.method, "products"
+            )
         rest, removed = cross_product(genome.take(columns=columns), self.method)
         if removed > (1 - 1e-6) * self.divisor:
             raise ValueError("The other chromosomes have no marker that varies, so they give no kinship.")
@@ -178,12 +186,15 @@ class GaussianKinship(Kinship):
 
 def marker_kinship(genome: MarkerMatrix, method: str, form: Form) -> Kinship:
     """Traits and folds that share their genotypes share the work."""
-    if method == "gaussian":  # it holds genotypes, which must not outlive their models
+    # These two hold genotypes, which must not outlive their models.
+    if method == "gaussian":
         return GaussianKinship.fit(genome, form)
+    if form == "products":
+        return MarkerKinship.fit(genome, method, form)
     if form == "spectrum":
         require_memory_for_kinship(genome.shape[0])
     fit = partial(MarkerKinship.fit, genome, method, form)
-    return remembered(genome, ("kinship", method, form), fit, lambda made: made.matrix.nbytes)  # type: ignore[union-attr]
+    return remembered(genome, ("kinship", method, form), fit, lambda made: made.matrix.nbytes)
 
 
 def _kinship_rows(samples: pd.Index, genome: Genotypes) -> np.ndarray:
@@ -224,7 +235,7 @@ class SuppliedKinship(Kinship):
             raise ValueError(f"The kinship is not symmetric: two entries differ by {asymmetry:.3g}. {REPAIR}")
         values = (values + values.T) / 2
         divisor = _centre_and_scale(values)
-        if form == "dense" and _is_definite(values + 1e-9 * np.eye(len(values))):
+        if form in ("dense", "products") and _is_definite(values + 1e-9 * np.eye(len(values))):
             return cls(Dense(values), table, training, divisor)
         eigenvalues, vectors = eigh(values)
         if eigenvalues[0] < -ROUNDING * max(eigenvalues[-1], np.sqrt(len(vectors))):

@@ -1,5 +1,6 @@
 """The forms in which the covariance of one random effect is held. Vectors over the samples are rows."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,8 +8,26 @@ import numpy as np
 from skgwas._stats import leading_eigh, weighted_gram
 
 
+class Matrix(ABC):
+    @property
+    def nbytes(self) -> int:
+        """Of what grows with the square of the samples."""
+        return 0
+
+    @abstractmethod
+    def matmat(self, rows: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def dense(self) -> np.ndarray:
+        """A new array."""
+
+    @abstractmethod
+    def leading(self, count: int) -> "Spectrum":
+        """The largest `count` components that are not zero, the largest first."""
+
+
 @dataclass(frozen=True, eq=False)
-class Spectrum:
+class Spectrum(Matrix):
     """Eigenvalues in ascending order, and eigenvectors as columns: all of them, or only the leading ones."""
 
     values: np.ndarray
@@ -22,18 +41,16 @@ class Spectrum:
         return (rows @ self.vectors * self.values) @ self.vectors.T
 
     def dense(self) -> np.ndarray:
-        """A new array."""
         return weighted_gram(self.vectors, self.values)
 
     def leading(self, count: int) -> "Spectrum":
-        """The largest `count` components that are not zero, the largest first."""
         kept = np.flatnonzero(self.values > 1e-9 * self.values.max(initial=0))
         kept = kept[np.argsort(self.values[kept], kind="stable")[::-1][:count]]
         return Spectrum(self.values[kept], self.vectors[:, kept])
 
 
 @dataclass(frozen=True, eq=False)
-class Dense:
+class Dense(Matrix):
     values: np.ndarray
 
     @property
@@ -51,7 +68,7 @@ class Dense:
 
 
 @dataclass(frozen=True, eq=False)
-class Levels:
+class Levels(Matrix):
     """1 between samples with the same code, and 0 between others."""
 
     codes: np.ndarray
@@ -66,6 +83,3 @@ class Levels:
         sizes = np.bincount(self.codes)
         largest = np.argsort(-sizes, kind="stable")[:count]
         return Spectrum(sizes[largest].astype(np.float64), (self.codes[:, None] == largest) / np.sqrt(sizes[largest]))
-
-
-Matrix = Spectrum | Dense | Levels

@@ -5,11 +5,15 @@ from skgwas.genotypes import memory_limit
 _MATRICES_AT_PEAK = 3.5
 
 
+def most_samples_for_kinship() -> int:
+    return int((memory_limit() / (8 * _MATRICES_AT_PEAK)) ** 0.5)
+
+
 def require_memory_for_kinship(n_samples: int) -> None:
     needed = _MATRICES_AT_PEAK * 8 * n_samples**2
-    if needed > 2**28 and needed > (limit := memory_limit()):
-        most = int((limit / (8 * _MATRICES_AT_PEAK)) ** 0.5)
+    if needed > 2**28 and n_samples > (most := most_samples_for_kinship()):
         raise MemoryError(
             f"A mixed model of {n_samples:,} samples needs about {needed / 1e9:,.1f} GB, but this machine has "
-            f"{limit / 1e9:,.1f} GB: enough for about {most:,} samples."
+            f"{memory_limit() / 1e9:,.1f} GB: enough for about {most:,} samples. This step needs the whole kinship. "
+            "GBLUP, the scans and the default rule of the GWAS estimators do not, with solver='auto'."
         )

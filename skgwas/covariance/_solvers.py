@@ -11,7 +11,7 @@ from skgwas.covariance._matrices import Matrix
 from skgwas.covariance._spectral import SpectralCovariance
 
 _SOLVERS: dict[str, Any] = {cls.name: cls.of for cls in (SpectralCovariance, CholeskyCovariance, IterativeCovariance)}
-Solver = Literal["auto", "spectral", "cholesky"]
+Solver = Literal["auto", "spectral", "cholesky", "iterative"]
 _CHOICES = get_args(Solver)
 
 
@@ -23,6 +23,8 @@ def resolve_solver(solver: str, n_terms: int, weights_change: bool) -> str:
         raise ValueError(f"solver='spectral' takes one random effect, not {n_terms}. Use 'cholesky' or 'auto'.")
     if not n_terms:
         return DiagonalCovariance.name
+    if solver == "iterative":
+        return solver
     return "spectral" if n_terms == 1 and not weights_change and solver != "cholesky" else "cholesky"
 
 

@@ -7,13 +7,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from skgwas._stats import eigh, minimise_ratio, weighted_gram
-from skgwas.covariance._base import LOG_RATIO_LIMIT, Covariance
+from skgwas._stats import eigh, weighted_gram
+from skgwas.covariance._base import Covariance
+from skgwas.covariance._likelihood import SpectralLikelihood
 from skgwas.covariance._matrices import Matrix, Spectrum
 from skgwas.covariance._shared_norms import LEAST_SAMPLES, LEAST_TRAITS, node_sums
 from skgwas.genotypes import MarkerMatrix
 
-_CHI_SQUARED_95 = 3.841458820694124
 _LEAST_FOR_FRUGAL = 3000
 _node_sums: WeakKeyDictionary[MarkerMatrix, tuple[Spectrum, np.ndarray, np.ndarray]] = WeakKeyDictionary()
 
@@ -26,35 +26,6 @@ def _weighted_spectrum(part: Matrix, weights: np.ndarray) -> Spectrum:
     matrix *= np.sqrt(weights)[:, None]
     values, vectors = eigh(matrix, frugal=len(matrix) > _LEAST_FOR_FRUGAL)  # `part` takes room too
     return Spectrum(values.clip(0), vectors)
-
-
-class _RestrictedLikelihood:
-    """Of a trait `y` and the rows of `fixed`, both in the eigenbasis."""
-
-    def __init__(self, eigenvalues: np.ndarray, fixed: np.ndarray, y: np.ndarray) -> None:
-        self._eigenvalues = eigenvalues
-        self._dof = len(y) - len(fixed)
-        # An orthonormal basis changes the deviance only by a constant, and removes the units.
-        self._rows = np.ascontiguousarray(np.linalg.qr(np.vstack([fixed, y]).T)[0].T)
-
-    def deviance(self, log_ratios: np.ndarray) -> np.ndarray:
-        """Minus twice the log-likelihood, up to a constant."""
-        variances = np.exp(log_ratios)[:, None] * self._eigenvalues + 1
-        batches = np.array_split(variances[:, None], min(len(variances), 1 + len(variances) * self._rows.size // 2**16))
-        products = np.concatenate([(self._rows / batch) @ self._rows.T for batch in batches])
-        pivots = 2 * np.log(np.linalg.cholesky(products).diagonal(axis1=1, axis2=2))
-        return self._dof * pivots[:, -1] + pivots[:, :-1].sum(axis=1) + np.log(variances).sum(axis=1)
-
-    def bound(self, centre: float, outside: float) -> float | None:
-        """The log ratio on the way from `centre` to `outside` at which the 95% interval ends, if it does."""
-        level, inside = self.deviance(np.array([centre]))[0] + _CHI_SQUARED_95, centre
-        for _ in range(4):
-            grid = np.linspace(outside, inside, 17)
-            first = int((self.deviance(grid) <= level).argmax())
-            if first == 0:
-                return None
-            outside, inside = grid[first - 1], grid[first]
-        return inside
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,11 +109,5 @@ class SpectralCovariance(Covariance):
         nodes, sums = shared
         return np.einsum("ij,j->i", sums, 1 / (self.ratios[0] * nodes + 1))
 
-    def best_ratios(self, fixed: np.ndarray, y: np.ndarray) -> np.ndarray:
-        likelihood = _RestrictedLikelihood(self._spectrum.values, fixed, y)
-        return np.array([minimise_ratio(likelihood.deviance, LOG_RATIO_LIMIT)])
-
-    def ratio_interval(self, fixed: np.ndarray, y: np.ndarray) -> tuple[float, float]:
-        likelihood, centre = _RestrictedLikelihood(self._spectrum.values, fixed, y), np.log(max(self.ratios[0], 1e-10))
-        low, high = likelihood.bound(centre, -LOG_RATIO_LIMIT), likelihood.bound(centre, LOG_RATIO_LIMIT)
-        return 0.0 if low is None else np.exp(low), np.inf if high is None else np.exp(high)
+    def likelihood(self, fixed: np.ndarray, y: np.ndarray) -> SpectralLikelihood:
+        return SpectralLikelihood(self._spectrum.values, fixed, y)

@@ -12,7 +12,11 @@ from ._base import Screen as Screen
 from ._base import TraitTransformer as TraitTransformer
 from ._case_labels import encode_cases as encode_cases
 from ._case_labels import encode_trait as encode_trait
+from ._choice import LEAST_FOR_COHORT as LEAST_FOR_COHORT
+from ._choice import choose_solver as choose_solver
 from ._classifier import MixedModelClassifier as MixedModelClassifier
+from ._cohort import chromosome_models as chromosome_models
+from ._cohort import cohort_null as cohort_null
 from ._compose import fit_linear_model as fit_linear_model
 from ._compose import select_markers as select_markers
 from ._covariates import covariate_levels as covariate_levels
@@ -43,6 +47,7 @@ from ._predictor import BackgroundPredictor as BackgroundPredictor
 from ._projection import Features as Features
 from ._projection import Projection as Projection
 from ._regressor import MixedModelRegressor as MixedModelRegressor
+from ._score_predictor import ScoreErrors as ScoreErrors
 from ._score_test import GroupTest as GroupTest
 from ._score_test import MarkerTests as MarkerTests
 from ._score_test import ScoresBeside as ScoresBeside
@@ -52,6 +57,7 @@ from ._score_test import scan as scan
 from ._score_test import score_test as score_test
 from ._score_test import scores as scores
 from ._splits import checked_splits as checked_splits
+from ._sweeps import ResidualMarkers as ResidualMarkers
 from ._table_fit import Table as Table
 from ._table_fit import TableFit as TableFit
 from ._table_predictor import TablePredictor as TablePredictor

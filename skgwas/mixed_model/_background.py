@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from skgwas._stats import independent_rows
-from skgwas.covariance import Additive, Factor, Kinship, Spectrum, Term, resolve_solver, term_for
+from skgwas.covariance import Additive, Factor, Form, Kinship, Spectrum, Term, resolve_solver, term_for
 from skgwas.genotypes import OTHER_ROWS, Genotypes
 from skgwas.mixed_model._covariates import CovariateCoder
 
@@ -18,12 +18,17 @@ MIN_MARKERS = 50
 
 @dataclass(frozen=True)
 class Formula:
-    """A background before it has seen data. The principal components are those of `components_of`."""
+    """A background before it has seen a trait. The principal components are those of `components_of`.
+
+    `choose_solver` gives its `reason`, and for a cohort the components that tell its `populations` apart.
+    """
 
     terms: tuple[Term, ...] = ()
     n_pcs: int = 0
     solver: str = "auto"
     components_of: Term = field(default_factory=Additive)
+    populations: Spectrum | None = None
+    reason: str = field(default="", compare=False)
 
     @classmethod
     def of(cls, kinship: Any = "vanraden", random: Any = None, n_pcs: int = 0, solver: str = "auto") -> Self:
@@ -92,24 +97,30 @@ class Background:
         unit = 1.0 if given is None else float(1 / np.mean(1 / given))
         weights = np.ones(n_samples) if given is None or not np.ptp(given) else given / unit
         spectral = resolve_solver(formula.solver, len(terms), logistic) == "spectral" and not np.ptp(weights)
-        kinships = tuple(term.bind(genome, "spectrum" if spectral else "dense") for term in terms)
-
-        source, components = None, None
-        if formula.n_pcs:
-            bound = dict(zip(terms, kinships, strict=True))
-            source = bound.get(formula.components_of) or formula.components_of.bind(genome, formula.n_pcs)
-            leading = source.matrix.leading(formula.n_pcs)
-            keep = independent_rows(np.vstack([fixed, leading.vectors.T]))[len(fixed) :]
-            if n_redundant := formula.n_pcs - keep.sum():
-                warnings.warn(
-                    f"Dropped {n_redundant} principal components that add nothing to the model.", stacklevel=2
-                )
-            components = Spectrum(leading.values[keep], leading.vectors[:, keep])
-            fixed = np.vstack([fixed, components.vectors.T])
-        signature = genome.matrix.signature if terms or source else None
-        background = cls(formula, coder, fixed, kinships, source, components, weights, unit, signature)
+        iterative = formula.solver == "iterative"
+        form: Form = "products" if iterative else "spectrum" if spectral else "dense"
+        kinships = tuple(term.bind(genome, form) for term in terms)
+        signature = genome.matrix.signature if terms or formula.n_pcs else None
+        background = cls(formula, coder, fixed, kinships, None, None, weights, unit, signature)
         background.require_weights_allowed(logistic)
+        if not formula.n_pcs:
+            return background
+        source = dict(zip(terms, kinships, strict=True)).get(formula.components_of)
+        source = source or formula.components_of.bind(genome, "products" if iterative else formula.n_pcs)
+        background = background.with_components(source, source.matrix.leading(formula.n_pcs))
+        if n_redundant := len(fixed) + formula.n_pcs - len(background.fixed):
+            warnings.warn(f"Dropped {n_redundant} principal components that add nothing to the model.", stacklevel=2)
         return background
+
+    def with_components(self, source: Kinship, more: Spectrum) -> Self:
+        """With those of the eigenvectors of `source` that add anything to the fixed effects."""
+        keep = independent_rows(np.vstack([self.fixed, more.vectors.T]))[len(self.fixed) :]
+        known = self.components or Spectrum(more.values[:0], more.vectors[:, :0])
+        components = Spectrum(
+            np.append(known.values, more.values[keep]), np.hstack([known.vectors, more.vectors[:, keep]])
+        )
+        fixed = np.vstack([self.fixed, more.vectors.T[keep]])
+        return replace(self, fixed=fixed, components_of=source, components=components)
 
     def require_weights_allowed(self, logistic: bool) -> None:
         if logistic and np.ptp(self.weights):

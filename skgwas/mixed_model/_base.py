@@ -26,6 +26,7 @@ from skgwas.mixed_model._individuals import once_each
 from skgwas.mixed_model._null_model import NullModel, genome_of
 from skgwas.mixed_model._prediction_errors import PredictionErrors
 from skgwas.mixed_model._predictor import BackgroundPredictor
+from skgwas.mixed_model._score_predictor import ScoreErrors, score_predictor
 from skgwas.mixed_model._variance_components import Variances, heritability, heritability_interval, variance_components
 
 
@@ -56,7 +57,7 @@ class MixedModelMixin:
         variances = variances or Variances.of(null)
         self.heritability_ = heritability(null, variances)
         self.heritability_interval_ = heritability_interval(null, variances)
-        self.variance_components_, self.solver_ = variance_components(null, variances), null.covariance.name
+        self.variance_components_, self.solver_ = variance_components(null, variances), null.solver
         self.covariate_coding_ = describe_levels(null.background.coder.levels)
         if null.treatment is not None:
             self.ranked_, self.outliers_ = null.treatment.ranked, X.samples[list(null.treatment.outliers)]
@@ -155,9 +156,14 @@ class BackgroundRegressor(LabelledRegressorMixin, BackgroundModel):
 class MixedPredictor(BackgroundModel):
     """A model that can give standard errors, for as long as it holds its training genotypes in `_errors`."""
 
-    _errors: PredictionErrors | None = None
+    _errors: PredictionErrors | ScoreErrors | None = None
 
-    def _prediction_errors(self) -> PredictionErrors:
+    def _fit_score(self, X: Genotypes, y: np.ndarray, null: NullModel) -> None:
+        """Predict with the polygenic score of a cohort's `null` model."""
+        coef, predictor, self._errors = score_predictor(X, y, null)
+        self._set_predictor(X, coef, predictor, with_polygenic=True)
+
+    def _prediction_errors(self) -> PredictionErrors | ScoreErrors:
         if self._errors is None:
             raise ValueError(
                 f"Standard errors need the training genotypes, which this {type(self).__name__} no longer holds: "

@@ -6,9 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from skgwas.covariance import KinshipParameter, Solver, Terms
-from skgwas.genotypes import Count, CountOrZero
-from skgwas.mixed_model._background import Background
+from skgwas.genotypes import Count, CountOrZero, Genotypes
+from skgwas.mixed_model._background import Background, Formula
 from skgwas.mixed_model._base import CaseControlMixin, MixedModelMixin, MixedPredictor, warn_of_early_stop
+from skgwas.mixed_model._choice import choose_solver
+from skgwas.mixed_model._cohort import cohort_null
 from skgwas.mixed_model._individuals import once_each
 from skgwas.mixed_model._null_model import attached_null, genome_of, require_default_formula
 from skgwas.mixed_model._prediction_errors import PredictionErrors
@@ -40,8 +42,9 @@ class MixedModelClassifier(CaseControlMixin, MixedModelMixin, MixedPredictor):
         How many of the kinship's principal components to add as covariates.
     random : list of terms, optional
         Several random effects in place of `kinship`, such as `[Additive(), Factor("clinic")]`.
-    solver : {"auto", "spectral", "cholesky"}, default="auto"
-        The weights of a logistic model change as it is fitted, so every choice runs as "cholesky".
+    solver : {"auto", "spectral", "cholesky", "iterative"}, default="auto"
+        The weights of a logistic model change as it is fitted, so "spectral" runs as "cholesky". "iterative", which
+        "auto" takes for a cohort, fits a logistic regression on the polygenic score, and needs `large_effects`.
     large_effects : bool, default=True
         Whether single markers may have effects beyond their part in the kinship.
     max_iter : int, default=100
@@ -59,7 +62,7 @@ class MixedModelClassifier(CaseControlMixin, MixedModelMixin, MixedPredictor):
         Present if `coef_` and the covariates give the whole of `decision_function`.
     covariate_coef_ : Series
     inclusion_probability_ : ndarray of shape (n_markers,)
-        The chance of a large effect. Of markers in strong LD, one takes it all. It is no test.
+        The chance of a large effect. Of markers in strong LD, one takes it all. It is no test. NaN in a cohort.
     heritability_ : float
         The genetic share of the variance of the liability, whose noise is logistic. NaN without a genetic term.
     heritability_interval_ : tuple of float
@@ -123,11 +126,25 @@ class MixedModelClassifier(CaseControlMixin, MixedModelMixin, MixedPredictor):
         X, labels = self._case_control_data(X, y)
         X, cases = once_each(X, self._fit_classes(labels))
         require_default_formula(X, formula := self._formula(X))
+        if self.large_effects and (chosen := choose_solver(X, formula)).populations is not None:
+            self._describe(null := cohort_null(X, cases, chosen), X)
+            self._fit_score(X, cases, null)
+            self.n_iter_, self.inclusion_probability_ = 1, np.full(X.shape[1], np.nan)
+        else:
+            self._propagate(X, cases, formula)
+        self.coef_ = self.coef_[None]
+        if hasattr(self, "intercept_"):
+            self.intercept_ = np.array([self.intercept_])
+        return self
+
+    def _propagate(self, X: Genotypes, cases: np.ndarray, formula: Formula) -> None:
+        if formula.solver == "iterative":
+            raise ValueError("solver='iterative' classifies only a cohort with short LD, and only with large_effects.")
         attached = attached_null(X)
         background = Background.fit(X, cases, formula, logistic=True) if attached is None else attached.background
         fit = propagate(background, cases, X.matrix, self.large_effects, self.max_iter)
         if not fit.converged:
-            warn_of_early_stop(self)
+            warn_of_early_stop(self, stacklevel=4)
         self.n_iter_, self.inclusion_probability_ = fit.n_iter, fit.large.chances()
         self._describe(fit.null, X, _variances(fit))
 
@@ -136,12 +153,8 @@ class MixedModelClassifier(CaseControlMixin, MixedModelMixin, MixedPredictor):
         effects[0] += intercept
         predictor = BackgroundPredictor(background, fit.null.covariance, genome, residual, effects)
         self._set_predictor(X, slope * fit.large.coef(), predictor, with_polygenic=True)
-        self.coef_ = self.coef_[None]
-        if hasattr(self, "intercept_"):
-            self.intercept_ = np.array([self.intercept_])
         errors = PredictionErrors.of(fit.null, X, genome, np.flatnonzero(self.inclusion_probability_ > 0.5))
         self._errors = replace(errors, unit=slope**2)
-        return self
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The log odds of `case_`. Markers are matched by name and allele when both sides have them."""

@@ -23,7 +23,8 @@ def missing_components(matrix: MarkerMatrix, most: int) -> np.ndarray:
     # Markers of every call rate, whatever the order of the columns.
     gappy = gappy[np.lexsort((statistics.sum_of_squares[gappy].astype(np.float32), n_missing[gappy]))]
     chosen = gappy[np.linspace(0, len(gappy) - 1, min(len(gappy), _MOST_MARKERS)).astype(np.intp)]
-    pattern = np.isnan(matrix.values(chosen)).astype(np.float32)
+    parts = [np.isnan(matrix.values(chosen[at])) for at in matrix.column_blocks(len(chosen))]
+    pattern = np.concatenate(parts, dtype=np.float32)
     pattern -= pattern.mean(axis=1, keepdims=True)
     gram = (pattern @ pattern.T).astype(np.float64)
     # Were the calls lost at random, no eigenvalue would be much above this.

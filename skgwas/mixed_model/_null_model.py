@@ -31,11 +31,28 @@ class Treatment:
     ranked: bool = False
     outliers: tuple[int, ...] = ()
     missing_components: int = 0
+    population_components: int = 0
     even: "NullModel | None" = None
 
     @property
     def changed_the_model(self) -> bool:
-        return bool(self.ranked or self.outliers or self.missing_components or self.even)
+        return bool(self.ranked or self.outliers or self.missing_components or self.population_components or self.even)
+
+
+@dataclass(frozen=True, eq=False)
+class Polygenic:
+    """What stands in for a cohort's kinship: the markers' `effects`, and the `scores` that they give the samples.
+
+    `rows` says which score leaves out each chromosome, and the last has them all. The rest is from REML under the
+    kinship: the `noise` variance, and the polygenic variance's `ratio` to it with its `interval`.
+    """
+
+    effects: np.ndarray
+    scores: np.ndarray
+    rows: pd.Series
+    noise: float
+    ratio: float
+    interval: tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +60,8 @@ class NullModel:
     """`y` is the trait on the scale of its analysis. `treatment` is None unless it was settled for tests.
 
     `tail_from` is the model whose residuals give the scores' tails, if that is another one. Without
-    `has_tail` they are those of the t distribution, as in the published methods.
+    `has_tail` they are those of the t distribution, as in the published methods. A cohort's has a `polygenic`
+    score in place of a kinship, and its scores' variances are too small by the factor `inflation`.
     """
 
     background: Background
@@ -53,6 +71,8 @@ class NullModel:
     treatment: Treatment | None = None
     tail_from: "NullModel | None" = None
     has_tail: bool = True
+    polygenic: Polygenic | None = None
+    inflation: float = 1.0
 
     @classmethod
     def of(cls, background: Background, y: np.ndarray, family: Family, more_fixed: np.ndarray | None = None) -> Self:
@@ -72,6 +92,10 @@ class NullModel:
     @property
     def covariance(self) -> Covariance:
         return self.projection.covariance
+
+    @property
+    def solver(self) -> str:
+        return self.covariance.name if self.polygenic is None else "iterative"
 
     @property
     def response(self) -> np.ndarray:
@@ -148,7 +172,8 @@ class NullModel:
             return BernoulliTail(self.fit.log_odds, not self.covariance.parts)
         if self.tail_from is not None:
             return self.tail_from.tail
-        uneven = self.treatment is not None and self.treatment.even is not None
+        # Where components stand in for populations' means, admixed samples are fitted worse than the rest.
+        uneven = self.treatment is not None and bool(self.treatment.even or self.treatment.population_components)
         if not self.has_tail or (not uneven and looks_normal(self.free_errors, NORMALITY_LEVEL)):
             return None
         return ResidualTail(self.standardised_errors, self.error_sizes, uneven)

@@ -14,6 +14,7 @@ from skgwas.mixed_model._null_model import NullModel
 from skgwas.mixed_model._projection import Features, Projection
 
 _BLOCK_VALUES = 2**24
+_MOST_SOLVED = 1000
 
 
 def _nothing() -> None:
@@ -45,6 +46,7 @@ class PredictionErrors:
             kept[:n_others] = True
             fixed, loci = fixed[kept], loci[kept[n_others:]]
         kinships, means = (*null.background.kinships, null.background.components_of), X.matrix.statistics.mean[loci]
+        borrowed |= not null.covariance.is_exact  # its kinship is the caller's genotypes themselves
         if any(isinstance(kinship, MarkerKinship) for kinship in kinships):
             training = genome.matrix if borrowed else genome.matrix.owned()
         else:  # the other terms hold what they need
@@ -82,8 +84,16 @@ class PredictionErrors:
         fixed[n_others:] = X.matrix.take(columns=self.loci).centred(np.arange(len(self.loci)), self.loci_means)
         return np.maximum(own + projection.error_changes(projection.features(between), fixed), 0), own
 
+    def serves(self, X: Genotypes) -> bool:
+        return self.covariance.is_exact or len(X) <= _MOST_SOLVED
+
     def variances(self, X: Genotypes, genome: Genotypes, inherited: bool) -> tuple[np.ndarray, np.ndarray]:
         """Of the errors in the expected values or else the `inherited` parts, and of the random effects in those."""
+        if not self.serves(X):
+            raise ValueError(
+                f"The iterative solver needs a solution for each sample's standard error, and gives them for at most "
+                f"{_MOST_SOLVED:,} samples at once, not {len(X):,}."
+            )
         self._require_unchanged()
         covariance = self.covariance.with_ratios(self.covariance.ratios)
         projection = Projection(covariance, Features.of(self.fixed, covariance))

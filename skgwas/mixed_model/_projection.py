@@ -7,11 +7,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from skgwas._kernels import blocks
 from skgwas._stats import COLLINEAR, row_products
 from skgwas.covariance import Covariance
 from skgwas.genotypes import MarkerMatrix
 
 _DERIVED = ("_variances", "only_centres", "diagonal", "_mirror")
+_SOLVED_FROM, _MOST_SOLVED = 9.0, 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,16 +142,20 @@ class Projection:
         entered = self.covariance.whiten_transposed(self._mirrored(rows))
         return self.covariance.leave(entered - (entered @ self._basis.T) @ self._duals)
 
-    def marker_variances(self, matrix: MarkerMatrix) -> np.ndarray:
-        """`variances` of a matrix's centred markers, to single precision if they are many."""
+    def marker_variances(self, matrix: MarkerMatrix, scores: np.ndarray | None = None) -> np.ndarray:
+        """`variances` of a matrix's centred markers, to single precision if they are many.
+
+        The iterative solver only estimates them, but for the markers that do best by their `scores`, which are z'Py
+        for noise with a variance of 1.
+        """
         if (known := self._variances.get(matrix)) is None:
-            known = self._variances[matrix] = self._marker_variances(matrix)
+            known = self._variances[matrix] = self._marker_variances(matrix, scores)
         return known
 
-    def _marker_variances(self, matrix: MarkerMatrix) -> np.ndarray:
+    def _marker_variances(self, matrix: MarkerMatrix, scores: np.ndarray | None) -> np.ndarray:
         raw, (n_samples, n_markers) = matrix.statistics.sum_of_squares, matrix.shape
-        variances, inexact = np.zeros(n_markers), raw > 0
-        if not self.covariance.parts or n_markers > max(n_samples // 2, 256):
+        variances, inexact, is_exact = np.zeros(n_markers), raw > 0, self.covariance.is_exact
+        if not self.covariance.parts or n_markers > max(n_samples // 2 * is_exact, 256):
             whole = raw if self.covariance.is_identity else self.covariance.quadratic_forms(matrix)
             duals = self.covariance.leave(self._duals)
             # Centred markers have no product with a constant.
@@ -157,7 +163,11 @@ class Projection:
             variances = whole - np.square(matrix.transposed_dot(duals.T)).sum(axis=1) if len(duals) else whole.copy()
             # Where the fixed effects explain most of a marker, the difference has lost digits.
             inexact &= variances < (0.1 if self.covariance.parts else 1e-5) * whole
+            if scores is not None and not is_exact:
+                z_squared = scores**2 / np.where(variances > 0, variances, np.inf)
+                best = np.argsort(-z_squared, kind="stable")[:_MOST_SOLVED]
+                inexact[best[z_squared[best] > _SOLVED_FROM]] = True
         columns = np.flatnonzero(inexact)
-        for block in matrix.column_blocks(len(columns)):
-            variances[columns[block]] = self.variances(self.features(matrix.centred(columns[block])))
+        for cut in blocks(len(columns), 16 * max(2**16 // n_samples, 1)):
+            variances[columns[cut]] = self.variances(self.features(matrix.centred(columns[cut])))
         return np.where(raw > 0, variances, 0)

@@ -11,11 +11,13 @@ from skgwas.covariance import KinshipParameter, Solver, Terms
 from skgwas.genotypes import CountOrZero, Genotypes
 from skgwas.mixed_model._background import Background
 from skgwas.mixed_model._base import MixedModelMixin, MixedRegressor
+from skgwas.mixed_model._choice import choose_solver
 from skgwas.mixed_model._compose import LinearFit, fit_linear_model
 from skgwas.mixed_model._design import Estimate
 from skgwas.mixed_model._individuals import once_each
 from skgwas.mixed_model._null_model import attached_null, fit_null, genome_of, require_default_formula
 from skgwas.mixed_model._prediction_errors import PredictionErrors
+from skgwas.mixed_model._score_predictor import ScoreErrors
 from skgwas.mixed_model._table_fit import TableFit
 from skgwas.mixed_model._table_predictor import TablePredictor, table_score, training_table
 
@@ -37,8 +39,9 @@ class MixedModelRegressor(MixedModelMixin, MixedRegressor):
         How many of the kinship's principal components to add as covariates.
     random : list of terms, optional
         Several random effects in place of `kinship`, such as `[Additive(), Factor("cage")]`.
-    solver : {"auto", "spectral", "cholesky"}, default="auto"
-        "spectral" is quicker, and "cholesky" is needed for several terms or a logistic model.
+    solver : {"auto", "spectral", "cholesky", "iterative"}, default="auto"
+        "spectral" is quicker than "cholesky", which several terms or a logistic model need. "iterative" forms no
+        matrix over the samples, and serves only GBLUP of one trait. "auto" takes it beyond 15,000 samples.
 
     Attributes
     ----------
@@ -132,7 +135,9 @@ class MixedModelRegressor(MixedModelMixin, MixedRegressor):
         X, y = once_each(*self._training_data(X, y))
         require_default_formula(X, formula := self._formula(X))
         # Ridge regression needs no minimum of markers.
-        null = attached_null(X) or fit_null(X, y, formula if self.estimator is None else formula.feasible(X))
+        null = attached_null(X) or fit_null(
+            X, y, choose_solver(X, formula, may_be_cohort=False) if self.estimator is None else formula.feasible(X)
+        )
         self._describe(null, X)
         self.estimator_ = None if self.estimator is None else clone(self.estimator)
         self._fit = LinearFit(np.zeros(0, dtype=np.intp), Estimate(np.zeros(0)))
@@ -165,7 +170,7 @@ class MixedModelRegressor(MixedModelMixin, MixedRegressor):
             return super().score(X, y, sample_weight)
         return table_score(X, y, self.predict(X), sample_weight)
 
-    def _prediction_errors(self) -> PredictionErrors:
+    def _prediction_errors(self) -> PredictionErrors | ScoreErrors:
         if self._table is not None:
             raise ValueError("Standard errors and reliabilities are those of one trait. Fit that column alone.")
         if self.estimator_ is not None:

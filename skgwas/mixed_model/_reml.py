@@ -8,7 +8,7 @@ from skgwas.covariance import LOG_RATIO_LIMIT
 from skgwas.mixed_model._projection import Features, Projection
 
 _LEAST_RATIO = np.exp(-LOG_RATIO_LIMIT)
-_MOST_STEPS, _TOLERANCE = 60, 1e-9  # on the deviance
+_MOST_STEPS, _TOLERANCE, _ROUGH_TOLERANCE = 60, 1e-9, 0.01  # on the deviance
 
 
 def information(projection: Projection, dual: np.ndarray, y: Features) -> tuple[np.ndarray, np.ndarray]:
@@ -54,13 +54,17 @@ def fit_ratios(projection: Projection, y: Features) -> Projection:
         return projection
     if projection.explains(y):
         return Projection(covariance.with_ratios(np.zeros(len(covariance.parts))), projection.fixed)
-    if (ratios := covariance.best_ratios(projection.fixed.entered, y.entered)) is not None:
-        return Projection(covariance.with_ratios(ratios), projection.fixed)
-    current = deviance(projection, y)
+    if (likelihood := covariance.likelihood(projection.fixed.entered, y.entered)) is not None:
+        return Projection(covariance.with_ratios(np.array([likelihood.best_ratio()])), projection.fixed)
+    current = deviance(projection, y) if covariance.is_exact else np.inf
     for _ in range(_MOST_STEPS):
         step, gain = _newton_step(projection, y)
-        if abs(gain) < _TOLERANCE:
+        if abs(gain) < (_TOLERANCE if covariance.is_exact else _ROUGH_TOLERANCE):
             return projection
+        if not covariance.is_exact:  # its deviance is too rough to judge a step by, so no variance may fall far
+            variances = np.append(projection.covariance.ratios, 1)
+            projection = _moved(projection, np.maximum(step, -0.9 * variances))
+            continue
         lower = (_moved(projection, length * step) for length in 0.5 ** np.arange(12))
         if (moved := next((each for each in lower if deviance(each, y) < current), None)) is None:
             return projection

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 
 from skgwas._kernels import blocks, kernels
 from skgwas._stats import COLLINEAR, log_f_tail, log_t_tail, normal_deviate, row_products
-from skgwas.genotypes import MarkerMatrix
+from skgwas.genotypes import MarkerMatrix, map_marker_blocks
 from skgwas.mixed_model._families import BernoulliTail
 from skgwas.mixed_model._null_model import NullModel
 from skgwas.mixed_model._projection import Features
@@ -59,19 +60,23 @@ class MarkerTests:
 
 @dataclass(frozen=True)
 class Scores:
-    """Each feature's z'Py and z'Pz, with y'Py and its degrees of freedom, which are infinite if y's scale is known."""
+    """Each feature's z'Py and z'Pz, with y'Py and its degrees of freedom, which are infinite if y's scale is known.
+
+    The true variances are `inflation` times these.
+    """
 
     values: np.ndarray
     variances: np.ndarray
     total: float | np.ndarray
     dof: float
+    inflation: float = 1.0
 
     def tests(self) -> MarkerTests:
         variances = np.where(self.variances > 0, self.variances, np.nan)
         beta, noise = self.values / variances, 1.0
         if np.isfinite(self.dof):
             noise = np.maximum(self.total - beta * self.values, 1e-15 * self.total) / (self.dof - 1)
-        standard_error = np.sqrt(noise / variances)
+        standard_error = np.sqrt(self.inflation * noise / variances)
         log_p = log_t_tail(beta / standard_error, self.dof - 1)
         return MarkerTests(beta, standard_error, log_p, log_p)
 
@@ -82,8 +87,8 @@ class Scores:
     def log_likelihoods(self) -> np.ndarray:
         """Of the models with each feature, up to a constant."""
         if np.isinf(self.dof):
-            return self.shares() * self.total / 2
-        return -self.dof / 2 * np.log(np.maximum(1 - self.shares(), 1e-15))
+            return self.shares() * self.total / (2 * self.inflation)
+        return -self.dof / (2 * self.inflation) * np.log(np.maximum(1 - self.shares(), 1e-15))
 
 
 def _dof(null: NullModel) -> float:
@@ -94,8 +99,10 @@ def scores(null: NullModel, markers: MarkerMatrix | Features) -> Scores:
     if isinstance(markers, Features):
         values, variances = markers.entered @ null.dual, null.projection.variances(markers)
     else:
-        values, variances = markers.transposed_dot(null.covariance.leave(null.dual)), null.marker_variances(markers)
-    return Scores(values, variances, null.sum_of_squares, _dof(null))
+        product = methodcaller("transposed_dot", null.covariance.leave(null.dual))
+        values = np.concatenate(list(map_marker_blocks(markers, product)))
+        variances = null.projection.marker_variances(markers, values / np.sqrt(null.noise_variance))
+    return Scores(values, variances, null.sum_of_squares, _dof(null), null.inflation)
 
 
 def _inverse(gram: np.ndarray) -> np.ndarray:
@@ -126,6 +133,7 @@ class ScoresBeside:
             np.where(variances > _ROUNDING * alone, variances, 0),
             max(whole - self._scores @ inverse @ self._scores, 1e-15 * whole),
             max(_dof(self._null) - len(own) + 1, 1),
+            self._null.inflation,
         )
 
 
@@ -182,7 +190,8 @@ def joint_test(null: NullModel, loci: Features, full: NullModel) -> MarkerTests:
     inverse = _inverse(bare.projection.gram(loci.entered))
     own = loci.combined(inverse / inverse.diagonal()[:, None])  # what each locus adds to the others
     values, variances = own.entered @ bare.dual, 1 / inverse.diagonal()
-    tests = Scores(values, variances, full.sum_of_squares + values**2 / variances, _dof(full) + 1).tests()
+    totals = full.sum_of_squares + values**2 / variances
+    tests = Scores(values, variances, totals, _dof(full) + 1, full.inflation).tests()
     if null.family.has_noise_variance:
         return _with_tails(bare, tests, own.__getitem__, _CORRECTED_BELOW)
     # A logistic model's weights depend on its effects, so each locus is tested under a fit without it.

@@ -22,11 +22,12 @@ from skgwas.mixed_model._null_model import (
     is_two_valued,
     require_default_formula,
 )
+from skgwas.mixed_model._population_means import population_rows
 from skgwas.mixed_model._score_test import score_test, scores
 from skgwas.mixed_model._trait_scale import clipped, ranked
 from skgwas.mixed_model._uneven_noise import noise_scales, with_uneven_noise
 
-_MOST_MAJOR_LOCI, _CONTENDERS = 3, 40
+_MOST_MAJOR_LOCI, _CONTENDERS, _CONTENDER_VALUES = 3, 40, 2**20
 _MAJOR_LEVEL, _MAJOR_SHARE = 0.05, 0.15  # of the variance that is left
 
 
@@ -42,12 +43,13 @@ def _major_loci(null: NullModel, own: NullModel, matrix: MarkerMatrix) -> np.nda
     squares = matrix.statistics.sum_of_squares
     fixed = np.linalg.qr(null.projection.fixed.rows.T)[0]
     # The second vector finds a locus that follows the structure, whose score under the kinship is small.
-    vectors = np.column_stack([null.covariance.leave(null.dual), null.y - fixed @ (null.y @ fixed)])
-    strengths = (np.square(matrix.transposed_dot(vectors)).T / np.where(squares > 0, squares, np.inf)).astype(
-        np.float32
-    )
-    least = np.partition(strengths, -min(_CONTENDERS, len(squares)), axis=1)[:, [-min(_CONTENDERS, len(squares))]]
-    columns = np.flatnonzero(((strengths >= least) & (strengths > 0)).any(axis=0))[: 10 * _CONTENDERS]
+    vectors = np.column_stack([null.covariance.leave(null.dual), null.y - fixed @ (null.y @ fixed), fixed[:, 1:]])
+    products = np.square(matrix.transposed_dot(vectors))
+    left = squares - products[:, 2:].sum(axis=1)
+    strengths = (products[:, :2].T / np.where(left > 1e-6 * squares, left, np.inf)).astype(np.float32)
+    count = min(max(_CONTENDER_VALUES // len(fixed), 4), _CONTENDERS, len(squares))
+    least = np.partition(strengths, -count, axis=1)[:, [-count]]
+    columns = np.flatnonzero(((strengths >= least) & (strengths > 0)).any(axis=0))[: 10 * count]
     contenders = null.projection.features(matrix.centred(columns))
     chosen: list[int] = []
     while len(chosen) < min(_MOST_MAJOR_LOCI, null.projection.dof - 10):
@@ -68,18 +70,18 @@ def _given(null: NullModel, loci: np.ndarray) -> NullModel:
     return replace(null.given(null.projection.features(loci)), tail_from=None)
 
 
-def _settled(null: NullModel, matrix: MarkerMatrix, may_rank: bool) -> NullModel:
-    """`null` is that of a quantitative trait's own values."""
+def _settled(null: NullModel, matrix: MarkerMatrix, may_rank: bool, treatment: Treatment) -> NullModel:
+    """`null` is that of a quantitative trait's own values, and `treatment` what it has had so far."""
     normal, y, fixed = looks_normal(null.free_errors, NORMALITY_LEVEL), null.y, null.projection.fixed.rows
     if normal and noise_scales(null) is None:
-        return replace(null, treatment=Treatment())
+        return replace(null, treatment=treatment)
     on_ranks = [null.refitted(values) for values in ranked(y, fixed)] if may_rank and not normal else []
     loci = _major_loci(min([null, *on_ranks], key=_misfit), null, matrix)
     if (tested := _given(null, loci)).is_explained:
-        return replace(null, treatment=Treatment(), tail_from=tested)
+        return replace(null, treatment=treatment, tail_from=tested)
 
     robust = clipped(y, np.vstack([fixed, loci]))
-    treatment = Treatment(outliers=tuple(np.flatnonzero(robust != y).tolist()))
+    treatment = replace(treatment, outliers=tuple(np.flatnonzero(robust != y).tolist()))
     if treatment.outliers and may_rank:
         tested = _given(null := null.refitted(robust), loci)
     if not looks_normal(tested.free_errors, NORMALITY_LEVEL):
@@ -90,9 +92,9 @@ def _settled(null: NullModel, matrix: MarkerMatrix, may_rank: bool) -> NullModel
 
     if (scales := noise_scales(tested)) is not None:
         treatment = replace(treatment, even=null)
-        tested = replace(with_uneven_noise(tested, scales), treatment=treatment)
+        tested = with_uneven_noise(tested, scales)
         null = null.refitted(null.y, tested.covariance)
-    return replace(null, treatment=treatment, tail_from=tested)
+    return replace(null, treatment=treatment, tail_from=replace(tested, treatment=treatment))
 
 
 def null_for_tests(X: Genotypes, y: np.ndarray, formula: Formula | None = None, auto_rank: bool = True) -> NullModel:
@@ -101,23 +103,34 @@ def null_for_tests(X: Genotypes, y: np.ndarray, formula: Formula | None = None, 
     A two-valued trait's greater value marks the cases. Without `auto_rank` the values stay as they are.
     """
     require_default_formula(X, formula)
-    attached, genome, logistic = attached_null(X), genome_of(X), is_two_valued(y)
+    attached = attached_null(X)
     if attached is not None and attached.treatment is not None and np.array_equal(attached.response, y):
         return attached
-    background = (
-        Background.fit(X, y, (formula or Formula()).feasible(X), logistic) if attached is None else attached.background
-    )
+    if attached is not None:
+        return treated_null(X, y, attached.background, auto_rank, attached)
+    return treated_null(X, y, Background.fit(X, y, (formula or Formula()).feasible(X), is_two_valued(y)), auto_rank)
+
+
+def treated_null(
+    X: Genotypes, y: np.ndarray, background: Background, auto_rank: bool, attached: NullModel | None = None
+) -> NullModel:
+    """`attached` is a model under that `background` which may spare a fit."""
+    genome, logistic = genome_of(X), is_two_valued(y)
     hidden = missing_components(genome.matrix, (len(y) - len(background.fixed)) // 10)
     hidden = hidden[independent_rows(np.vstack([background.fixed, hidden]))[len(background.fixed) :]]
     if logistic:
         null = NullModel.of(background, (y == y.max()).astype(np.float64), Bernoulli(), hidden)
-        return replace(null, treatment=Treatment(missing_components=len(hidden)))
-    reusable = attached is not None and attached.treatment is None and np.array_equal(attached.y, y) and not len(hidden)
-    null = attached if reusable and attached is not None else NullModel.of(background, y, Normal(), hidden)
-    null.require_variation()
-    null = _settled(null, genome.matrix, auto_rank)
-    assert null.treatment is not None
-    return replace(null, treatment=replace(null.treatment, missing_components=len(hidden)))
+    elif attached is not None and attached.treatment is None and np.array_equal(attached.y, y) and not len(hidden):
+        null = attached
+    else:
+        null = NullModel.of(background, y, Normal(), hidden)
+    if not logistic:
+        null.require_variation()
+    if len(components := population_rows(null, genome)):
+        fixed = null.projection.fixed.beside(null.projection.features(components))
+        null = replace(null, fit=null.family.fit(null.y, null.covariance, fixed))
+    treatment = Treatment(missing_components=len(hidden), population_components=len(components))
+    return replace(null, treatment=treatment) if logistic else _settled(null, genome.matrix, auto_rank, treatment)
 
 
 def plain_null(null: NullModel, y: np.ndarray) -> NullModel:

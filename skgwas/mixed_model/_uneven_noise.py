@@ -64,20 +64,14 @@ def noise_scales(null: NullModel) -> np.ndarray | None:
 
 
 def with_uneven_noise(null: NullModel, scales: np.ndarray) -> NullModel:
-    """The likelier of two models: `scales` multiply the whole deviation, or in part only the noise.
+    """The likelier of two models: `scales` multiply each sample's whole deviation, or they are its noise's doing.
 
-    That part is what the covariates and weights explain. A sex varies within populations, so a polygenic term that
-    was wrongly scaled with it would miss the populations' means.
+    A polygenic term that was wrongly scaled would no longer cover the markers, which would then look like loci.
     """
-    whole = null.refitted(null.y, null.covariance.scaled(scales))
-    covariance, logs = null.covariance, 2 * np.log(scales)
-    known = np.vstack([null.background.fixed[1 : 1 + len(null.background.coder.means)], np.log(covariance.weights)])
-    known = known - known.mean(axis=1, keepdims=True)
-    if not covariance.parts or (explained := np.linalg.lstsq(known.T, logs, 1e-9)[0] @ known).std() < _LEAST_SPREAD:
+    covariance, whole = null.covariance, null.refitted(null.y, null.covariance.scaled(scales))
+    if not covariance.parts:
         return whole
-    free = null.error_sizes > 0
+    free, totals = null.error_sizes > 0, scales**2 / np.mean(scales**2)
     noise_share = np.mean(1 / covariance.weights[free] / null.error_sizes[free] ** 2).clip(0.3, 1)
-    totals = np.exp(explained) / np.exp(explained).mean()
     noises = np.maximum((totals - 1) / noise_share + 1, totals / 2)
-    split = covariance.reweighted(covariance.weights / noises).scaled(np.exp((logs - explained) / 2))
-    return min(whole, null.refitted(null.y, split), key=NullModel.deviance)
+    return min(whole, null.refitted(null.y, covariance.reweighted(covariance.weights / noises)), key=NullModel.deviance)

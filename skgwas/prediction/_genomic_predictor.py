@@ -1,5 +1,6 @@
 """The default model for genomic prediction."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -7,14 +8,22 @@ from sklearn.base import clone
 
 from skgwas.association import ILSBL
 from skgwas.covariance import Factor, Gaussian
-from skgwas.mixed_model import Formula, MixedRegressor, PredictionErrors, fit_null, is_two_valued, once_each
+from skgwas.mixed_model import (
+    Formula,
+    MixedRegressor,
+    PredictionErrors,
+    ScoreErrors,
+    fit_null,
+    is_two_valued,
+    once_each,
+)
 
 
 class GenomicPredictor(MixedRegressor):
     """The markers' posterior mean effects from a GWAS, on a Gaussian-kernel background.
 
     Clear loci keep their effects, doubtful ones a part of theirs, and the kernel models the rest. A fitted model
-    keeps its training genotypes.
+    keeps its training genotypes. In a cohort that the iterative solver takes, it is the polygenic score instead.
 
     Parameters
     ----------
@@ -51,11 +60,19 @@ class GenomicPredictor(MixedRegressor):
         self.gwas_ = (ILSBL() if self.gwas is None else clone(self.gwas)).fit(X, y)
         means, coef = self.gwas_._mean_effects, np.zeros(X.shape[1])
         coef[means.index] = means * (np.ptp(y) if is_two_valued(y) else 1)
-        factors = [term for term in self.gwas_._formula(X).terms if isinstance(term, Factor)]
-        null = fit_null(X, y - X.matrix.dot(coef), Formula((Gaussian(), *factors)))
+        formula, errors = self.gwas_._formula(X), self.gwas_._errors
+        if isinstance(errors, ScoreErrors):  # a cohort's mean effects are all of its polygenic score
+            formula = Formula()
+        elif self.gwas_.solver_ == "iterative":  # the kernel would need a matrix over the samples
+            formula = replace(formula, solver="iterative")
+        else:
+            formula = Formula((Gaussian(), *(term for term in formula.terms if isinstance(term, Factor))))
+        null = fit_null(X, y - X.matrix.dot(coef), formula)
         self._fit_predictor(X, y, coef, null)
-        self._errors, self.gwas_._errors = (
-            PredictionErrors.of(null, X, X, self.gwas_.loci_.index.to_numpy(np.intp)),
-            None,
-        )
+        if not isinstance(errors, ScoreErrors):
+            errors = PredictionErrors.of(null, X, X, self.gwas_.loci_.index.to_numpy(np.intp))
+        elif is_two_valued(y):  # from log odds to the trait's own values
+            factor = (y.var() / np.ptp(y)) ** 2
+            errors = ScoreErrors(factor * errors.genetic, factor * errors.unexplained, y.var(), 1.0)
+        self._errors, self.gwas_._errors = errors, None
         return self

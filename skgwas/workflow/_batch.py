@@ -86,7 +86,7 @@ class Batch(Generic[Result]):
         self, names: list[str], on_stage: Callable[[str, str], None], silent: bool = False
     ) -> Generator[Outcome[Result], None, None]:
         study, analysis, panel = self.study, self.analysis, None
-        mapped = Stamps.of([study.genotypes, study.new])
+        mapped = Stamps.of([study.genotypes, study.new, study.tested])
         mapped.update({path: study.stamps[path] for path in mapped.keys() & study.stamps.keys()})
         for name in names:
             # A cluster repeats the whole task of a worker that died, whose finished traits are then there already.

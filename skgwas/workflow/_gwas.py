@@ -21,6 +21,7 @@ from skgwas.association import (
     inflation_factor,
     scan_table,
 )
+from skgwas.genotypes import Genotypes
 from skgwas.io import write_table
 from skgwas.mixed_model import Formula, MarkerTests, Table, heritability, variance_components
 from skgwas.workflow._analysis import Analysis, Output, Panel, TraitJob
@@ -78,6 +79,7 @@ class GwasSettings:
     leave_chromosome_out: bool = False
     dominance: bool = False
     interaction: str | None = None
+    solver: str = "auto"
 
     def __post_init__(self) -> None:
         require_choice("method", self.method, [*METHODS, "ensemble"])
@@ -112,12 +114,13 @@ def _summary(job: TraitJob, loci: pd.DataFrame, ranked: bool) -> str:
     return f"{heading}: {counted} in {n_regions} region{'s' * (n_regions > 1)}\n{table}"
 
 
-def _fit_trait(settings: GwasSettings, job: TraitJob) -> tuple[Findings, str]:
+def _fit_trait(settings: GwasSettings, job: TraitJob, tested: Genotypes | None) -> tuple[Findings, str]:
     """With what to say of any outliers."""
     X, y = job.X, job.y.to_numpy(np.float64)
     y = TRANSFORMS[settings.transform](y) if settings.transform in TRANSFORMS else y
-    formula = Formula.of(None, job.terms(default_kinship(settings.method, X)), settings.pcs)
-    findings = find_loci(X, y, formula, METHODS[settings.method], settings.rule, job.on_stage, job.n_alike)
+    formula = Formula.of(None, job.terms(default_kinship(settings.method, X)), settings.pcs, settings.solver)
+    method = METHODS[settings.method]
+    findings = find_loci(X, y, formula, method, settings.rule, job.on_stage, job.n_alike, tested)
 
     job.on_stage("writing")
     null, treatment = findings.null, findings.null.treatment
@@ -125,6 +128,13 @@ def _fit_trait(settings: GwasSettings, job: TraitJob) -> tuple[Findings, str]:
     tested_on = "ranks" if treatment.ranked or settings.transform == "rank" else "values"
     job.facts["Tested on"] = tested_on if null.family.has_noise_variance else "log odds"
     job.facts["Heritability"] = "" if np.isnan(share := heritability(null)) else f"{share:.2f}"
+    if reason := null.background.formula.reason:
+        job.facts["Solver"] = null.solver
+        note(f"{job.name}: the solver is {reason}")
+    if null.polygenic is not None:
+        n_populations = len(null.background.fixed) - 1 - len(null.background.coder.means)
+        note(f"{job.name}: {n_populations} principal components are covariates")
+        note(f"{job.name}: the tests allow for an inflation of {null.inflation:.3f} by close relatives")
     if settings.interaction is not None:
         write_effects(job, "level", findings.loci)
     return findings, write_null_model(job, variance_components(null), treatment)
@@ -139,7 +149,7 @@ def _fit_trial(settings: GwasSettings, trial: Trial, job: TraitJob) -> tuple[Fin
             cells[part] = transform(cells[part])
         values = pd.DataFrame(cells, values.index, values.columns)
     job.on_stage("scanning")
-    table, formula = Table.of(job.X, values, weights), Formula.of(None, job.terms(), settings.pcs)
+    table, formula = Table.of(job.X, values, weights), Formula.of(None, job.terms(), settings.pcs, settings.solver)
     findings, model = find_joint_loci(job.X, table, formula, settings.rule, settings.method != "scan")
 
     job.on_stage("writing")
@@ -151,9 +161,14 @@ def _fit_trial(settings: GwasSettings, trial: Trial, job: TraitJob) -> tuple[Fin
 
 
 def _analyse(
-    settings: GwasSettings, genes: Annotation | None, trials: dict[str, Trial], job: TraitJob
+    settings: GwasSettings, genes: Annotation | None, trials: dict[str, Trial], others: Genotypes | None, job: TraitJob
 ) -> tuple[pd.DataFrame, str]:
-    findings, outliers = _fit_trial(settings, trials[job.name], job) if trials else _fit_trait(settings, job)
+    if others is not None:
+        tested = Panel.filter(others[others.samples.get_indexer(job.X.samples)], settings.maf)
+        (findings, outliers), job = _fit_trait(settings, job, tested.X), replace(job, panel=tested)
+        job.facts["Markers"] = f"{len(tested.kept):,}"
+    else:
+        findings, outliers = _fit_trial(settings, trials[job.name], job) if trials else _fit_trait(settings, job, None)
     X, loci, ranked = job.X, findings.loci, bool(findings.null.treatment and findings.null.treatment.ranked)
     job.facts["Inflation factor"] = f"{inflation_factor(np.exp(findings.tests.log_p)):.2f}"
     job.facts.update(Regions=str(loci["region"].nunique()), Loci=str(len(loci)))
@@ -184,10 +199,11 @@ def _require_unused(given: dict[str, Any], reason: str) -> None:
 
 def _require_suited_options(settings: GwasSettings, study: Study) -> None:
     several = {"--dominance": settings.dominance, "--interaction": settings.interaction}
+    testing = {"--test": study.tested is not None}
     if settings.ssf:
         _require_unused(several | {study.layout.option: study.trials}, "--ssf has room for one effect of each marker")
     if settings.method == "ensemble":
-        _require_unused(several, "--method ensemble ranks markers without testing them")
+        _require_unused(several | testing, "--method ensemble ranks markers without testing them")
     if study.trials:
         given = {
             f"--method {settings.method}": settings.method not in ("ilsbl", "scan"),
@@ -197,7 +213,7 @@ def _require_suited_options(settings: GwasSettings, study: Study) -> None:
             "--significance paper": settings.significance == "paper",
             "--leave-chromosome-out": settings.leave_chromosome_out,
         }
-        _require_unused(given, f"{study.layout.option} has tests and a stepwise rule of its own")
+        _require_unused(given | testing, f"{study.layout.option} has tests and a stepwise rule of its own")
 
 
 def _ensemble(settings: GwasSettings, files: AnnotationFiles) -> Analysis:
@@ -220,8 +236,8 @@ def _run_transformed(analysis: Analysis, transform: str, job: TraitJob) -> tuple
 def run_gwas(
     study: Study, settings: GwasSettings, output: Output, files: AnnotationFiles | None = None, command: str = "run"
 ) -> dict[str, pd.DataFrame]:
-    """Each trait's loci, indexed by column number in the study's genotypes."""
-    files, markers = files or AnnotationFiles(), study.genotypes.markers
+    """Each trait's loci, indexed by column number among the markers tested."""
+    files, markers = files or AnnotationFiles(), (study.genotypes if study.tested is None else study.tested).markers
     _require_suited_options(settings, study)
     if settings.method == "ensemble":
         return for_each_trait(study, _ensemble(settings, files), output, command, settings, files)
@@ -232,7 +248,7 @@ def run_gwas(
     settings.rule.require_suits(METHODS[settings.method])
     genes = Annotation.load(files, markers)
     methods = methods_text(settings, study) + ("" if genes is None else genes.methods)
-    run, overview = partial(_analyse, settings, genes, study.trials), partial(draw_overview, markers)
+    run, overview = partial(_analyse, settings, genes, study.trials, study.tested), partial(draw_overview, markers)
     more = (*EFFECT_FILES, *COVARIANCE_FILES) if study.trials else EFFECT_FILES if settings.interaction else ()
     tables = {"loci.tsv": TABLES["loci.tsv"], **TRIAL_TABLES, **TABLES}
     analysis = Analysis(run, (*FILES, *more), settings.maf, numeric_trait, methods, tables, overview)

@@ -10,6 +10,7 @@ import pandas as pd
 from skgwas import plot
 from skgwas._text_type import TEXT
 from skgwas.association import default_kinship
+from skgwas.mixed_model import LEAST_FOR_COHORT
 from skgwas.workflow._analysis import TraitJob
 from skgwas.workflow._study import Study
 
@@ -60,6 +61,11 @@ _STEPWISE = (
     "of one for a typical additive locus, allowing for that choice, at bars that give a trait with no locus a chance "
     "of about {fdr:g} of getting one."
 )
+_ITERATIVE = (
+    " Where a trait's solver is iterative, REML was stochastic and the candidates were the scan's best markers."
+    " Where its notes name a mixture fit, the polygenic term was a score from all the markers but those on the"
+    " chromosome under test, with the principal components that tell populations apart as covariates."
+)
 _DOMINANCE = " Additive and dominance effects were tested together, with a dominance kinship in the background."
 _INTERACTION = (
     " Each marker's effect could change with {name}, as could the polygenic term and the noise: p_value is the test of "
@@ -103,6 +109,9 @@ def methods_text(settings: "GwasSettings", study: Study) -> str:
         search += _TRIAL.format(kind="trait" if study.layout.joint else "environment", clipped=clipped)
     else:
         search += f"{_RANKS * (settings.rule.auto_rank and not settings.interaction)} {_TAILS}"
+    search += " The markers tested were those of other files than the model's." * (study.tested is not None)
+    is_large = settings.solver == "auto" and len(study.genotypes) >= LEAST_FOR_COHORT
+    search += _ITERATIVE * (is_large or settings.solver == "iterative")
     return (
         f"Each trait{transformed} was analysed in the samples that have it and every covariate, "
         f"with the markers whose minor allele frequency there is {settings.maf:g} or more. Missing calls took the "

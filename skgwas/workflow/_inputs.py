@@ -50,12 +50,13 @@ class Inputs(GenotypeOptions):
     match_ids: str | None = None
     new: Path | None = None
     same_alleles: bool = False
+    test: Path | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(files := self.genotypes, list | tuple) and all(
-            isinstance(file, str | PathLike) for file in files
-        ):
-            object.__setattr__(self, "genotypes", as_pattern(files))
+        for name in ("genotypes", "test"):
+            files = getattr(self, name)
+            if isinstance(files, list | tuple) and all(isinstance(file, str | PathLike) for file in files):
+                object.__setattr__(self, name, as_pattern(files) if files else None)
         require_choice("replicates", self.replicates, (None, "mean", "adjust"))
         require_choice("match_ids", self.match_ids, (None, *MATCH_IDS))
         if both := set(self.random) & {*self.covariate, *self.categorical, *self.factor}:

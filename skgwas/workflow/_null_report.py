@@ -16,6 +16,8 @@ def write_null_model(job: TraitJob, variances: pd.DataFrame, treatment: Treatmen
     write_table(variances.reset_index(), job.folder / NULL_FILES[0])
     if treatment.missing_components:
         note(f"{job.name}: {treatment.missing_components} components of the missing calls are fitted as covariates")
+    if treatment.population_components:
+        note(f"{job.name} differs between populations by more than the kinship explains, so their means are fitted")
     if treatment.even is not None:
         note(f"{job.name} is noisier in some samples than in others, and its tests allow for that")
     return write_outliers(job, job.y.iloc[list(treatment.outliers)].to_frame("value"))

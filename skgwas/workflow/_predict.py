@@ -46,6 +46,7 @@ class PredictSettings:
     groups: str | None = None
     save_model: str | None = None
     dominance: bool = False
+    solver: str = "auto"
 
     def __post_init__(self) -> None:
         if self.dominance and self.model != "gblup":
@@ -62,7 +63,7 @@ def _background(
         *[Dominance()] * settings.dominance,
         *map(Factor, random),
     ]
-    return {"random": terms, "n_pcs": settings.pcs}
+    return {"random": terms, "n_pcs": settings.pcs, "solver": settings.solver}
 
 
 def _make_model(
@@ -90,11 +91,12 @@ def _estimates(model: Any, X: Genotypes, with_reliability: bool) -> pd.DataFrame
     columns = {"predicted": expected_values(model, X)}
     if is_classifier(model):
         columns["probability"] = model.predict_proba(X)[:, 1]
-    if isinstance(model, MixedPredictor):
+    has_errors = isinstance(model, MixedPredictor) and model._prediction_errors().serves(X)
+    if has_errors:
         columns["breeding_value"], columns["standard_error"] = model.breeding_value(X, return_std=True)
     else:
         columns["breeding_value"] = model.breeding_value(X)
-    if with_reliability:
+    if with_reliability and has_errors:
         columns["reliability"] = model.reliability(X)
     table = pd.DataFrame(columns, X.samples)
     if not (called := has_calls(X)).all():  # they would pass for average
@@ -122,7 +124,9 @@ def _write_effects(settings: PredictSettings, job: TraitJob, model: Any) -> None
         columns = np.flatnonzero(effects := np.ravel(effects))
         write_table(marker_table(job.X, columns).assign(effect=effects[columns]), job.folder / "marker_effects.tsv")
     if settings.model in _MIXED:
-        if not hasattr(model, "variance_components_"):  # a kernel's variance is not the additive one
+        if isinstance(model, skgwas.GenomicPredictor) and model.gwas_.solver_ == "iterative":
+            model = model.gwas_
+        elif not hasattr(model, "variance_components_"):  # a kernel's variance is not the additive one
             model = skgwas.MixedModelRegressor(**_background(settings, job.kinship, job.random)).fit(job.X, job.y)
         write_table(model.variance_components_.reset_index(), job.folder / "variance_components.tsv")
         job.facts["Heritability"] = f"{model.heritability_:.2f}"

@@ -4,10 +4,20 @@ import logging
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from skgwas import covariance, io
-from skgwas.genotypes import Genotypes, PackedMatrix, as_genotypes, detached, has_calls, is_among, match_markers
+from skgwas.genotypes import (
+    Genotypes,
+    PackedMatrix,
+    as_genotypes,
+    detached,
+    examples,
+    has_calls,
+    is_among,
+    match_markers,
+)
 from skgwas.workflow._covariates import find_covariates, load_covariates
 from skgwas.workflow._groups import load_groups
 from skgwas.workflow._input_files import Stamps
@@ -29,6 +39,7 @@ class Study:
     `faults` says why some of the traits cannot be read, and `stamps` how the files stood before they were.
     `random` names the covariates that are random effects, and `groups` has those to cross-validate by.
     With a `layout`, each of the `traits` stands for the table of its name among the `trials`.
+    `tested` has the markers to test, if those are not the `genotypes`, which then give only the null model.
     """
 
     genotypes: Genotypes
@@ -44,6 +55,7 @@ class Study:
     groups: pd.Series | None = None
     layout: Layout = field(default_factory=Layout)
     trials: dict[str, Trial] = field(default_factory=dict)
+    tested: Genotypes | None = None
 
 
 def _kinship(inputs: Inputs, samples: pd.Index) -> pd.DataFrame | None:
@@ -81,6 +93,23 @@ def _new_genotypes(inputs: Inputs, genotypes: Genotypes) -> Genotypes | None:
     new = match_markers(new, genotypes.markers, None if inputs.same_alleles else genotypes.matrix.allele_frequency())
     logger.info("In the new samples, %s", imputed_share(new))
     return new
+
+
+def _with_tested(inputs: Inputs, genotypes: Genotypes) -> tuple[Genotypes, Genotypes | None]:
+    """The genotypes of the samples that the files of `--test` have too, and those files'."""
+    if inputs.test is None:
+        return genotypes, None
+    tested = load_genotypes(inputs.test, replace(inputs, map=None))
+    if len(twice := tested.samples[tested.samples.duplicated()]):
+        raise ValueError(f"{inputs.test} has the same sample ID twice: {examples(twice)}.")
+    if not (shared := is_among(genotypes.samples, tested.samples)).any():
+        raise ValueError(
+            f"{inputs.test} has none of the samples of {inputs.name('genotypes')}. Its IDs are like "
+            f"{examples(tested.samples)}, and theirs like {examples(genotypes.samples)}."
+        )
+    if not shared.all():
+        logger.info("%d samples are not in %s, and are left out", np.sum(~shared), inputs.test)
+    return genotypes if shared.all() else genotypes[shared], tested
 
 
 def _with_attached_covariates(inputs: Inputs, genotypes: Genotypes) -> Inputs:
@@ -125,6 +154,7 @@ def load_study(
     if attached is not None and inputs.weights is not None:
         raise ValueError("The genotypes carry weights already. Give the weights in one way only.")
     genotypes = genotypes if attached is None else genotypes.with_weights(None)
+    genotypes, tested = _with_tested(inputs, genotypes)
     samples, new = genotypes.samples, _new_genotypes(inputs, genotypes)
     everyone = samples if new is None else samples.union(new.samples, sort=False)
     families = None if (pedigree := genotypes.pedigree) is None or not samples.is_unique else pedigree["family"]
@@ -173,5 +203,5 @@ def load_study(
         traits = traits[is_among(traits.index, kinship.index) | ~is_among(traits.index, samples)]
     tables = [phenotypes] if table is None else [table, phenotypes]
     grouping = None if groups is None else load_groups(groups, tables, families, usable)
-    model = weights, inputs.random, grouping, layout, trials
+    model = weights, inputs.random, grouping, layout, trials, tested
     return Study(genotypes, traits, covariates, kinship, new, inputs, faults, stamps, *model)

@@ -57,6 +57,29 @@ def test_null_traits_hold_the_rate_of_loci_and_of_regions(lines, situation):
     assert oracles.rate_holds(sum(RegionScan(regions=50).fit(lines, y).get_support().any() for y in made), 80, 0.05)
 
 
+def test_a_population_that_lies_far_apart_is_no_locus(lines):
+    made = [g + e + 8 * FIRST_POPULATION for g, e, *_ in traits(lines, 150)]
+    assert oracles.rate_holds(sum(len(MarkerScan().fit(lines, y).loci_) > 0 for y in made), 150, 0.05)
+
+
+def test_a_major_locus_is_no_population_where_the_components_are_stretches_of_ld():
+    for seed in range(12):
+        X = make_genotypes(100, 250, n_populations=1, random_state=seed)
+        y, truth = make_trait(X, 1, 0.5, 0.1, random_state=seed)
+        assert truth.loci.index[0] in EMBBI().fit(X, y).credible_sets_.index
+
+
+def test_a_noisy_group_of_a_cross_gives_no_locus():
+    generator = np.random.default_rng(4)
+    gametes = (generator.random((2, 200, 8, 40)) < np.append(0.5, np.full(39, 0.025))).cumsum(axis=3) % 2
+    X, hits = Genotypes(gametes.sum(axis=0).reshape(200, -1)), 0
+    for _ in range(80):
+        genes, group = (X.matrix.dot(generator.normal(size=320)) for _ in range(2))
+        noise = generator.normal(size=200) * np.where(group > np.quantile(group, 0.8), 4, 1)
+        hits += len(EMBBI().fit(X, genes / genes.std() + noise).loci_) > 0
+    assert oracles.rate_holds(hits, 80, 0.05)
+
+
 @pytest.mark.parametrize("kind", ["skewed", "two-valued"])
 def test_effects_over_errors_tell_what_the_p_values_do(lines, kind):
     hits = 0

@@ -1,0 +1,73 @@
+"""A cohort's null model: the populations as fixed effects, and a polygenic score that leaves each chromosome out."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from skgwas.covariance import StochasticLikelihood, make_covariance
+from skgwas.genotypes import Genotypes, along_chromosomes
+from skgwas.mixed_model._background import Background, Formula
+from skgwas.mixed_model._mixture import MOST_GROUPS, fit_mixture
+from skgwas.mixed_model._null_model import NullModel, Polygenic, is_two_valued
+from skgwas.mixed_model._relatives import inflation_by_relatives
+from skgwas.mixed_model._sweeps import ResidualMarkers, Sweeper
+from skgwas.mixed_model._treatment import treated_null
+
+_HERITABILITIES = 0.01, 0.95  # that the sweeps assume, at least and at most
+
+
+def _chromosome_names(X: Genotypes, chromosomes: list[np.ndarray]) -> pd.Index:
+    return pd.Index(X.marker_rows(np.array([columns[0] for columns in chromosomes]))["chromosome"])
+
+
+def cohort_null(X: Genotypes, y: np.ndarray, formula: Formula, auto_rank: bool = True) -> NullModel:
+    """The null model for tests of `y`, under a `formula` that `choose_solver` has given populations."""
+    assert formula.populations is not None
+    kinship = formula.terms[0].bind(X, "products")
+    background = Background.fit(X, y, formula.without_genetic_terms(), is_two_valued(y))
+    null = treated_null(X, y, background.with_components(kinship, formula.populations), auto_rank)
+
+    even = (null.treatment and null.treatment.even) or null
+    weights, fixed, working = even.covariance.weights, even.projection.fixed.rows, even.fit.working.rows
+    likelihood = make_covariance("iterative", (kinship.matrix,), weights).likelihood(fixed, working)
+    assert isinstance(likelihood, StochasticLikelihood)
+    noise = likelihood.noise_variance(ratio := likelihood.best_ratio())
+
+    # A two-valued trait is fitted as it is, and its score then enters the logistic model as any covariate would.
+    slopes = np.ones(len(y)) if null.family.has_noise_variance else weights
+    trait = slopes * even.projection.residuals(working)
+    share = np.clip(ratio * noise * np.mean(slopes**2) / trait.var(), *_HERITABILITIES)
+    chromosomes, groups = along_chromosomes(*X.places), np.empty(X.shape[1], np.intp)
+    for number, columns in enumerate(chromosomes):
+        groups[columns] = number % MOST_GROUPS
+    markers = ResidualMarkers(X.matrix, np.linalg.qr(fixed.T)[0])
+    sweeper = Sweeper(markers, np.concatenate(chromosomes))
+    mixture = fit_mixture(sweeper, trait, share * trait.var(), (1 - share) * trait.var(), groups)
+
+    whole = _given_score(null, mixture.scores[-1])
+    inflation = inflation_by_relatives(X, markers, whole.covariance.leave(whole.dual))
+    rows = pd.Series(np.arange(len(chromosomes)) % MOST_GROUPS, _chromosome_names(X, chromosomes))
+    polygenic = Polygenic(mixture.effects, mixture.scores, rows, noise, ratio, likelihood.interval(ratio))
+    # What the score leaves of the trait has the tail that its tests meet. Every chromosome can share it.
+    tail_from = replace(whole, tail_from=None) if null.family.has_noise_variance else None
+    return replace(null, polygenic=polygenic, inflation=inflation, tail_from=tail_from)
+
+
+def _given_score(null: NullModel, score: np.ndarray) -> NullModel:
+    return null.given(null.projection.features(score.astype(np.float64)[None] / score.std()))
+
+
+def chromosome_models(
+    null: NullModel, X: Genotypes, wanted: np.ndarray | None = None
+) -> Iterator[tuple[np.ndarray, NullModel]]:
+    """Each chromosome's columns in the order of their positions, and the model with the score of the other chromosomes.
+
+    `X` may have other markers than those of the fit. With `wanted`, only the chromosomes of those columns are visited.
+    """
+    assert null.polygenic is not None
+    chromosomes = along_chromosomes(*X.places)
+    for name, columns in zip(_chromosome_names(X, chromosomes), chromosomes, strict=True):
+        if wanted is None or X.places[0][columns[0]] in X.places[0][wanted]:
+            yield columns, _given_score(null, null.polygenic.scores[null.polygenic.rows.get(name, -1)])
