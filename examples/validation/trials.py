@@ -187,16 +187,16 @@ def power(data: Path, n_traits: int, generator) -> None:
 def wheat(data: Path, n_traits: int, generator) -> None:
     X, folder = skgwas.read_genotypes(data / "wheat599/markers.csv.gz"), data / "wheat599"
     Y, folds = (pd.read_csv(folder / name, index_col=0).loc[X.samples] for name in ("yield.csv", "folds.csv"))
-    held_out = {name: np.zeros(Y.shape) for name in ("each alone", "new lines", "seen in the others")}
+    seen = {"seen in the others": "vanraden", "the same, on a Gaussian kernel": "gaussian"}
+    held_out = {name: np.zeros(Y.shape) for name in ("each alone", "new lines", *seen)}
     for fold in np.unique(folds):
-        test = (folds["fold"] == fold).to_numpy()
-        held_out["new lines"][test] = skgwas.MixedModelRegressor().fit(X[~test], Y[~test]).predict(X[test])
+        test, gblup = (folds["fold"] == fold).to_numpy(), skgwas.MixedModelRegressor()
+        held_out["new lines"][test] = gblup.fit(X[~test], Y[~test]).predict(X[test])
         for column, name in enumerate(Y):
-            held_out["each alone"][test, column] = (
-                skgwas.MixedModelRegressor().fit(X[~test], Y[name][~test]).predict(X[test])
-            )
-            model = skgwas.MixedModelRegressor().fit(X, Y.assign(**{name: Y[name].mask(test)}))
-            held_out["seen in the others"][test, column] = model.predict(X[test])[:, column]
+            held_out["each alone"][test, column] = gblup.fit(X[~test], Y[name][~test]).predict(X[test])
+            for label, kinship in seen.items():
+                model = skgwas.MixedModelRegressor(kinship=kinship).fit(X, Y.assign(**{name: Y[name].mask(test)}))
+                held_out[label][test, column] = model.predict(X[test])[:, column]
     cells = {
         ("wheat", name): {
             column: f"{np.corrcoef(Y[column], own)[0, 1]:.3f}" for column, own in zip(Y, values.T, strict=True)
