@@ -75,12 +75,13 @@ def weighted_gram(vectors: np.ndarray, weights: np.ndarray, dtype: Any = np.floa
 
 def independent_rows(rows: np.ndarray) -> np.ndarray:
     """A mask of the rows that are not combinations of earlier ones."""
-    basis, keep = np.zeros((0, rows.shape[1])), np.zeros(len(rows), dtype=bool)
+    room, keep = np.empty((min(rows.shape) + 1, rows.shape[1])), np.zeros(len(rows), dtype=bool)
     for number, row in enumerate(rows):
+        basis = room[: keep.sum()]
         rest = row - (basis @ row) @ basis
         rest -= (basis @ rest) @ basis
         if rest @ rest > COLLINEAR * (row @ row):
-            basis, keep[number] = np.vstack([basis, rest / np.linalg.norm(rest)]), True
+            room[len(basis)], keep[number] = rest / np.linalg.norm(rest), True
     return keep
 
 

@@ -78,6 +78,10 @@ class EmpiricalTail:
 
         return np.vstack(run_parallel(tabulate, blocks(_NODES, 2**17 // len(values))))
 
+    def distortion(self, largest_weights: np.ndarray, z: np.ndarray) -> np.ndarray:
+        """A rough bound on the relative error in z squared, were a sum with weights of unit length taken for normal."""
+        return abs(self._skewness) * largest_weights * z / 3 + abs(self._kurtosis) * np.square(largest_weights * z) / 12
+
     def log_p(self, weights: np.ndarray, z: np.ndarray) -> np.ndarray:
         """For each row of `weights`, the log chance that its sum lies `z` standard deviations or more from 0."""
         weights = weights / np.linalg.norm(weights, axis=1, keepdims=True)

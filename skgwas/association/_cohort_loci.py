@@ -23,6 +23,7 @@ from skgwas.mixed_model import MarkerTests, NullModel, ResidualMarkers, chromoso
 
 _LEAST_Z_SQUARED, _COPIES_KB = 5.0, 250
 _MOST_CANDIDATES, _MOST_PEAKS = 256, 16  # in one stretch
+_SAMPLES_AT_FULL_SIZE = 200_000  # a stretch's loci are held decoded, so more samples get shorter ones
 _SWEEPS, _SPARE_SLOTS = 180, 6
 _COUNT_SIZE = 12.0
 _STREAMED_VALUES = 2**23  # dosages that a reader still has at hand for the second product
@@ -37,16 +38,22 @@ class _Stretch:
     posterior: Posterior | None = None
 
 
-def _stretches(columns: np.ndarray, marked: np.ndarray, most: int) -> Iterator[np.ndarray]:
-    """Runs of `columns` with up to `most` of the `marked` ones each, cut where those lie furthest apart."""
-    places = np.flatnonzero(np.isin(columns, marked))
+def _stretches(columns: np.ndarray, is_marked: np.ndarray, z: np.ndarray, most: int) -> Iterator[np.ndarray]:
+    """Runs of `columns` with up to `most` marked ones each. Cuts go where the signal is weakest, to spare the peaks."""
+    places = np.flatnonzero(is_marked[columns])
     if len(places) > most:
-        middle = places[len(places) // 4 : -(len(places) // 4)]
-        cut = (middle[widest := np.diff(middle).argmax()] + middle[widest + 1] + 1) // 2
-        yield from _stretches(columns[:cut], marked, most)
-        yield from _stretches(columns[cut:], marked, most)
+        cuts = np.arange(places[len(places) // 4], places[-(len(places) // 4)]) + 1
+        sums, reach = np.append(0, np.cumsum(z[columns] ** 2)), max(len(cuts) // 16, 3)
+        cut = cuts[np.argmin(sums.take(cuts + reach, mode="clip") - sums.take(cuts - reach, mode="clip"))]
+        yield from _stretches(columns[:cut], is_marked, z, most)
+        yield from _stretches(columns[cut:], is_marked, z, most)
     elif len(places):
         yield columns
+
+
+def _all_stretches(X: Genotypes, marked: np.ndarray, z: np.ndarray, most: int) -> list[np.ndarray]:
+    is_marked, most = np.isin(np.arange(len(z)), marked), int(most * np.clip(_SAMPLES_AT_FULL_SIZE / len(X), 0.25, 1))
+    return [run for columns in along_chromosomes(*X.places) for run in _stretches(columns, is_marked, z, most)]
 
 
 def _scan(X: Genotypes, null: NullModel) -> tuple[MarkerTests, np.ndarray]:
@@ -91,9 +98,9 @@ def _tables(
 
 def cohort_peaks(X: Genotypes, null: NullModel, level: float) -> Findings:
     """The markers under Bonferroni's threshold, thinned by LD."""
-    tests = _scan(X, null)[0]
+    tests, z = _scan(X, null)
     chosen, candidates, suggestive, threshold = peaks(X, tests, level)
-    runs = (run for columns in along_chromosomes(*X.places) for run in _stretches(columns, chosen, _MOST_PEAKS))
+    runs = _all_stretches(X, chosen, z, _MOST_PEAKS)
     stretches = [_Stretch(run, np.flatnonzero(np.isin(run, chosen))) for run in runs]
 
     def table(view: Genotypes, model: NullModel, stretch: _Stretch) -> pd.DataFrame:
@@ -136,7 +143,7 @@ def cohort_loci(X: Genotypes, null: NullModel, fdr: float) -> Findings:
         at = signals.index.to_numpy(np.intp)
         return _Stretch(columns, at[passing], posterior), signals.set_axis(columns[at])
 
-    runs = [run for columns in along_chromosomes(*X.places) for run in _stretches(columns, listed, _MOST_CANDIDATES)]
+    runs = _all_stretches(X, listed, z, _MOST_CANDIDATES)
     stretches, signals = zip(*run_parallel(search, runs), strict=True)
     alone = [own for own, stretch in zip(signals, stretches, strict=True) if not len(stretch.chosen)]
     shares = pd.concat([signals[0][:0], *alone]).nlargest(SUGGESTED)

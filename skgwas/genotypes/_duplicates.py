@@ -31,12 +31,15 @@ def _bits(mask: np.ndarray) -> np.ndarray:
 def _candidates(matrix: MarkerMatrix, weights: np.ndarray) -> np.ndarray:
     """Pairs that nearly agree at a few markers. Copies lie side by side in some of many sortings by those markers."""
     n, columns = matrix.shape[0], _spread(weights, _SKETCH_MARKERS)
-    values, means = matrix.values(columns), matrix.statistics.mean[columns, None]
+    means = matrix.statistics.mean[columns, None]
     # Between whole numbers of copies, or for other values half a standard deviation from the mean.
     middles = means if matrix.dosage_range is None else np.rint(means)
     steps = np.sqrt(matrix.statistics.sum_of_squares[columns, None] / n) / 2 if matrix.dosage_range is None else 0.5
-    high, low = values > middles + steps, values < middles - steps
-    planes, codes = np.array([_bits(high), _bits(low), _bits(~np.isnan(values))]), high.astype(np.float32) - low
+    (high, low, called), tops, bottoms = np.empty((3, len(columns), n), bool), middles + steps, middles - steps
+    for at in matrix.column_blocks(len(columns)):
+        values = matrix.values(columns[at])
+        high[at], low[at], called[at] = values > tops[at], values < bottoms[at], ~np.isnan(values)
+    planes, codes = np.array([_bits(high), _bits(low), _bits(called)]), np.subtract(high, low, dtype=np.float32)
     generator, found = np.random.default_rng(0), []
     digits = 0.33 ** generator.random((_SORTS, len(columns))).argsort().clip(max=40).astype(np.float32)
     for sorts in blocks(_SORTS, 2**16 // n):

@@ -35,7 +35,9 @@ class _Solver:
         self._design, self._l1_ratio, self._rows = design, penalty.l1_ratio, StandardisedRows(design)
         self._scales = design.inverse_scales / (1 if penalty.weights is None else penalty.weights)
         self._variance = y @ y / len(y)
-        self.fits = [WorkingSet(y, held_out, penalty) for held_out in [np.zeros(len(y), dtype=bool), *folds]]
+        self.fits = [
+            WorkingSet(y, held_out, penalty, self._rows) for held_out in [np.zeros(len(y), dtype=bool), *folds]
+        ]
         self._usable = np.flatnonzero(self._scales)
         # Of many markers some exceed 2.5 standard errors, and listing the rest would cost more than the pass.
         for floor in (2.5 * np.sqrt(self._variance / len(y)), 0)[len(self._usable) < _MANY_MARKERS :]:
@@ -48,7 +50,10 @@ class _Solver:
 
     def _check(self, effects: list[np.ndarray], floor: float) -> None:
         """Record, for each fit, the markers outside its working set whose gradient exceeds `floor`."""
-        weights = np.array([fit.gradient_weights(b) for fit, b in zip(self.fits, effects, strict=True)])
+        spread = np.zeros((len(effects), len(self._rows.rows)))
+        for row, fit, own in zip(spread, self.fits, effects, strict=True):
+            row[self._rows.places[fit.members]] = own
+        weights = np.array(list(map(WorkingSet.gradient_weights, self.fits, effects, spread @ self._rows.rows)))
         columns, gradients = self._design.large_products(weights, self._scales, floor)
         self._floor, self._outside = floor, []
         for fit, sizes in zip(self.fits, np.abs(gradients.T, order="C"), strict=True):
@@ -57,8 +62,8 @@ class _Solver:
             self._outside.append((columns[outside], sizes[outside]))
 
     def _add(self, columns: list[np.ndarray]) -> None:
-        self._rows.load(np.concatenate(columns))
-        run_parallel(lambda number: self.fits[number].add(columns[number], self._rows), range(len(columns)))
+        self._rows.load(np.concatenate(columns), any(map(WorkingSet.has_gram_with, self.fits, map(len, columns))))
+        run_parallel(lambda number: self.fits[number].add(columns[number]), range(len(columns)))
 
     def _likely_entrants(self, number: int, threshold: float) -> np.ndarray:
         columns, sizes = self._outside[number]

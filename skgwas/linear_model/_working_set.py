@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skgwas._kernels import kernels
+from skgwas._stats import row_products
 from skgwas.mixed_model import Design
 
 _SWEEPS_PER_CALL = 500  # short enough to notice Ctrl-C between calls
@@ -25,24 +26,6 @@ class Penalty:
     weights: np.ndarray | None = None
 
 
-class StandardisedRows:
-    """Whitens and standardises each marker once, however many folds ask for it."""
-
-    def __init__(self, design: Design) -> None:
-        self._design = design
-        self._rows: dict[int, np.ndarray] = {}
-
-    def load(self, columns: np.ndarray) -> None:
-        new = np.array([column for column in np.unique(columns).tolist() if column not in self._rows], dtype=np.intp)
-        if len(new):
-            rows = self._design.rows(new)
-            rows *= self._design.inverse_scales[new, None]
-            self._rows.update(zip(new.tolist(), rows, strict=True))
-
-    def __getitem__(self, columns: np.ndarray) -> np.ndarray:
-        return np.array([self._rows[column] for column in columns.tolist()])
-
-
 def _appended(rows: np.ndarray, new: np.ndarray) -> np.ndarray:
     """Both sets of rows, at the head of a buffer with room to spare, so that most calls copy only `new`."""
     size, buffer = len(rows) + len(new), rows.base
@@ -53,48 +36,72 @@ def _appended(rows: np.ndarray, new: np.ndarray) -> np.ndarray:
     return buffer[:size]
 
 
+def _bordered(gram: np.ndarray, border: np.ndarray) -> np.ndarray:
+    """A symmetric matrix with `border` as its further rows."""
+    grown, size = np.empty((border.shape[1],) * 2), len(gram)
+    grown[:size, :size], grown[size:], grown[:size, size:] = gram, border, border[:, :size].T
+    return grown
+
+
+class StandardisedRows:
+    """Whitens, standardises and holds each marker once, however many folds ask for it. `places` has each one's row."""
+
+    def __init__(self, design: Design) -> None:
+        self._design, self.places = design, np.full(design.n_markers, -1, np.int32)
+        self.rows, self.gram = np.zeros((0, design.n_samples)), np.zeros((0, 0))
+
+    def load(self, columns: np.ndarray, with_gram: bool) -> None:
+        if len(new := np.unique(columns[self.places[columns] < 0])):
+            rows = self._design.rows(new)
+            rows *= self._design.inverse_scales[new, None]
+            self.places[new] = len(self.rows) + np.arange(len(new))
+            self.rows = _appended(self.rows, rows)
+            self.gram = _bordered(self.gram, rows @ self.rows.T) if with_gram else self.gram
+
+
 class WorkingSet:
-    """The problem restricted to the markers `members`, fitted on the samples outside `held_out`."""
+    """The problem restricted to the markers `members`, fitted on the samples outside `held_out`.
 
-    def __init__(self, y: np.ndarray, held_out: np.ndarray, penalty: Penalty) -> None:
-        self._penalty, self._held_out, self._training = (
+    Its products are those of all the samples less those of the held-out ones, which are all that it need copy.
+    """
+
+    def __init__(self, y: np.ndarray, held_out: np.ndarray, penalty: Penalty, source: StandardisedRows) -> None:
+        self._penalty, self._source, self._held_out, self._is_training = (
             penalty,
+            source,
             np.flatnonzero(held_out),
-            np.flatnonzero(~held_out),
+            ~held_out,
         )
-        self._root = np.sqrt(len(self._training))
-        y = y - y[self._training].mean()
-        self._y, self._held_y = y[self._training] / self._root, y[self._held_out]
-        self._rows, self._held_rows = np.zeros((0, len(self._y))), np.zeros((0, len(self._held_y)))
-        self._gram: np.ndarray | None = np.zeros((0, 0))
+        self._size = len(y) - len(self._held_out)
+        y = y - y[self._is_training].mean()
+        self._y, self._held_y = y * self._is_training, y[self._held_out]
+        self._held_rows, self._gram = np.zeros((0, len(self._held_y))), np.zeros((0, 0))
+        self._rows = np.zeros((0, self._size))  # of the training samples, once the members are too many for `_gram`
         self.members = np.zeros(0, dtype=np.intp)
-        self.effects, self._products, self._curvatures = np.zeros((3, 0))
+        self.effects, self._means, self._products, self._curvatures = np.zeros((4, 0))
 
-    def add(self, columns: np.ndarray, source: StandardisedRows) -> None:
+    def has_gram_with(self, n_more: int) -> bool:
+        return len(self.members) + n_more <= 2 * self._size
+
+    def add(self, columns: np.ndarray) -> None:
         if not len(columns):
             return
-        rows = source[columns]
-        training = rows.take(self._training, axis=1)
-        means = training.mean(axis=1, keepdims=True)
-        training -= means
-        training /= self._root
-        squares = np.einsum("ij,ij->i", training, training)
+        source, size = self._source, self._size
+        rows = source.rows[source.places[columns]]
+        held, means = rows.take(self._held_out, axis=1), rows @ self._is_training / size
+        squares = (row_products(rows, rows) - row_products(held, held)) / size - means**2
         # A curvature of at least 1 keeps a concave penalty's one-marker problem convex in every fold.
         curvatures = np.maximum(squares, 1) if np.isfinite(self._penalty.limit) else squares
-        n_old = len(self.members)
-        self.members = np.concatenate([self.members, columns])
-        self.effects = np.concatenate([self.effects, np.zeros(len(columns))])
-        self._curvatures = np.concatenate([self._curvatures, curvatures * (squares > 1e-12)])
-        self._products = np.concatenate([self._products, training @ self._y])
-        self._held_rows = _appended(self._held_rows, rows.take(self._held_out, axis=1) - means)
-        self._rows = _appended(self._rows, training)
-        if self._gram is None or len(self.members) > 2 * len(self._y):
-            self._gram = None
+        self.members, self.effects = np.append(self.members, columns), np.pad(self.effects, (0, len(columns)))
+        self._curvatures = np.append(self._curvatures, curvatures * (squares > 1e-12))
+        self._products, self._means = np.append(self._products, rows @ self._y / size), np.append(self._means, means)
+        self._held_rows, places = _appended(self._held_rows, held), source.places[self.members]
+        if self.has_gram_with(0):
+            border = source.gram[source.places[columns]].take(places, axis=1) - held @ self._held_rows.T
+            self._gram = _bordered(self._gram, border / size - np.outer(means, self._means))
         else:
-            gram = np.empty((len(self.members), len(self.members)))
-            np.matmul(training, self._rows.T, out=gram[n_old:])
-            gram[:n_old, :n_old], gram[:n_old, n_old:] = self._gram, gram[n_old:, :n_old].T
-            self._gram = gram
+            lacking = source.rows[places[len(self._rows) :]].compress(self._is_training, axis=1)
+            self._rows = _appended(self._rows, (lacking - self._means[len(self._rows) :, None]) / np.sqrt(size))
 
     def solve(self, alphas: np.ndarray, tolerance: float) -> np.ndarray:
         """The effects at each alpha in turn, starting from `effects`, which stay as they are."""
@@ -102,10 +109,10 @@ class WorkingSet:
         path = np.zeros((len(alphas), len(effects)))
         if not len(effects):
             return path
-        if self._gram is None:
-            problem = (self._rows, False, self._y - effects @ self._rows)
-        else:
+        if self.has_gram_with(0):
             problem = (self._gram, True, self._products - effects @ self._gram)
+        else:
+            problem = (self._rows, False, self._y[self._is_training] / np.sqrt(self._size) - effects @ self._rows)
         weights = np.ones(len(effects)) if penalty.weights is None else penalty.weights[self.members]
         for step, alpha in enumerate(alphas):
             shape = (alpha * penalty.l1_ratio, alpha * (1 - penalty.l1_ratio), penalty.flat, penalty.limit)
@@ -115,11 +122,9 @@ class WorkingSet:
             path[step] = effects
         return path
 
-    def gradient_weights(self, effects: np.ndarray) -> np.ndarray:
-        """The vector over all samples whose product with a standardised marker is its gradient."""
-        weights = np.zeros(len(self._training) + len(self._held_out))
-        weights[self._training] = (self._y - effects @ self._rows) / self._root
-        return weights
+    def gradient_weights(self, effects: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        """The vector whose product with a standardised marker is its gradient. `sums` are the members times `effects`."""
+        return (self._y - self._is_training * (sums - effects @ self._means)) / self._size
 
     def held_out_errors(self, path: np.ndarray) -> np.ndarray:
-        return np.square(self._held_y - path @ self._held_rows).sum(axis=1)
+        return np.square(self._held_y - path @ self._held_rows + (path @ self._means)[:, None]).sum(axis=1)

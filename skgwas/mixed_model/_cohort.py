@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skgwas.covariance import StochasticLikelihood, make_covariance
+from skgwas._stats import independent_rows
+from skgwas.covariance import Products, StochasticLikelihood, make_covariance
 from skgwas.genotypes import Genotypes, along_chromosomes
 from skgwas.mixed_model._background import Background, Formula
 from skgwas.mixed_model._mixture import MOST_GROUPS, fit_mixture
@@ -16,10 +18,22 @@ from skgwas.mixed_model._sweeps import ResidualMarkers, Sweeper
 from skgwas.mixed_model._treatment import treated_null
 
 _HERITABILITIES = 0.01, 0.95  # that the sweeps assume, at least and at most
+_MOST_FOR_REML = 30_000
 
 
 def _chromosome_names(X: Genotypes, chromosomes: list[np.ndarray]) -> pd.Index:
     return pd.Index(X.marker_rows(np.array([columns[0] for columns in chromosomes]))["chromosome"])
+
+
+def _likelihood(kinship: Any, weights: np.ndarray, fixed: np.ndarray, y: np.ndarray) -> StochasticLikelihood:
+    """More samples would take more steps as well as longer ones, for a precision that nothing needs."""
+    if len(y) > _MOST_FOR_REML:
+        rows = np.sort(np.random.default_rng(0).choice(len(y), _MOST_FOR_REML, replace=False))
+        kinship, fixed = Products.of(kinship.markers.take(rows), kinship.method), fixed[:, rows]
+        weights, fixed, y = weights[rows], fixed[independent_rows(fixed)], y[rows]
+    likelihood = make_covariance("iterative", (kinship,), weights).likelihood(fixed, y)
+    assert isinstance(likelihood, StochasticLikelihood)
+    return likelihood
 
 
 def cohort_null(X: Genotypes, y: np.ndarray, formula: Formula, auto_rank: bool = True) -> NullModel:
@@ -31,8 +45,7 @@ def cohort_null(X: Genotypes, y: np.ndarray, formula: Formula, auto_rank: bool =
 
     even = (null.treatment and null.treatment.even) or null
     weights, fixed, working = even.covariance.weights, even.projection.fixed.rows, even.fit.working.rows
-    likelihood = make_covariance("iterative", (kinship.matrix,), weights).likelihood(fixed, working)
-    assert isinstance(likelihood, StochasticLikelihood)
+    likelihood = _likelihood(kinship.matrix, weights, fixed, working)
     noise = likelihood.noise_variance(ratio := likelihood.best_ratio())
 
     # A two-valued trait is fitted as it is, and its score then enters the logistic model as any covariate would.

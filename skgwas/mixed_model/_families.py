@@ -16,6 +16,7 @@ from skgwas.mixed_model._projection import Features, Projection
 from skgwas.mixed_model._reml import fit_ratios, information
 
 _LARGEST_VARIANCE = 50.0
+_SMALL_WEIGHT, _NEGLIGIBLE = 0.04, 0.01
 _LONGEST_STEP = 5.0  # in log odds; Newton's method overshoots where the weights are near 0
 _MOST_FACTORED = 500  # beyond this, products with the kinship cost less than a factorisation for each step
 
@@ -81,6 +82,10 @@ class ResidualTail:
     @cached_property
     def _draws(self) -> EmpiricalTail:
         return EmpiricalTail(self.errors[self.sizes > 0])
+
+    def is_normal(self, largest_weights: np.ndarray, z: np.ndarray) -> np.ndarray:
+        """For which markers it would change nothing. In a cohort those are most, and each would cost a pass over it."""
+        return (largest_weights < _SMALL_WEIGHT) & (self._draws.distortion(largest_weights, z) < _NEGLIGIBLE)
 
     def log_p(self, rows: np.ndarray, projected: np.ndarray, z: np.ndarray) -> np.ndarray:
         weights = projected * self.sizes

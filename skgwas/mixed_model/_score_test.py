@@ -10,7 +10,7 @@ import numpy as np
 from skgwas._kernels import blocks, kernels
 from skgwas._stats import COLLINEAR, log_f_tail, log_t_tail, normal_deviate, row_products
 from skgwas.genotypes import MarkerMatrix, map_marker_blocks
-from skgwas.mixed_model._families import BernoulliTail
+from skgwas.mixed_model._families import BernoulliTail, ResidualTail
 from skgwas.mixed_model._null_model import NullModel
 from skgwas.mixed_model._projection import Features
 
@@ -138,7 +138,7 @@ class ScoresBeside:
 
 
 def _with_tails(
-    null: NullModel, tests: MarkerTests, features: Callable[[np.ndarray], Features], below: float, refine: bool = False
+    null: NullModel, tests: MarkerTests, features: Callable[[np.ndarray], Features], below: Any, refine: bool = False
 ) -> MarkerTests:
     """The small p-values from the null model's own tail, and the standard errors that go with them."""
     small = np.flatnonzero(tests.log_p < np.log(below))
@@ -169,7 +169,11 @@ def score_test(
     def features(at: np.ndarray) -> Features:
         return markers[at] if isinstance(markers, Features) else null.projection.features(markers.centred(at))
 
-    return _with_tails(null, scores(null, markers).tests(), features, corrected_below, refine_effects)
+    tests, below = scores(null, markers).tests(), np.array(corrected_below)
+    if isinstance(markers, MarkerMatrix) and markers.dosage_range and isinstance(tail := null.tail, ResidualTail):
+        largest = np.ptp(markers.dosage_range) / np.sqrt(markers.statistics.sum_of_squares.clip(1))
+        below = np.where(tail.is_normal(largest, np.abs(tests.beta / tests.standard_error)), np.nan, below)
+    return _with_tails(null, tests, features, below, refine_effects)
 
 
 def scan(null: NullModel, matrix: MarkerMatrix) -> MarkerTests:
