@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array, check_consistent_length
 
 from skgwas._stats import independent_rows
 from skgwas.genotypes import Genotypes, examples
@@ -65,6 +64,8 @@ class Table:
     @classmethod
     def of(cls, X: Genotypes, y: Any, weights: Any = None) -> Self:
         """From the user's `y`, whose rows are those of `X`, and the precision of each of its cells."""
+        from sklearn.utils import check_array, check_consistent_length
+
         frame = y.to_frame() if isinstance(y, pd.Series) else y
         values = check_array(frame, ensure_2d=False, dtype=np.float64, ensure_all_finite="allow-nan", input_name="y")
         check_consistent_length(X, values)
