@@ -1,4 +1,5 @@
 from ._find_loci import Rule as Rule
+from ._find_loci import find_joint_loci as find_joint_loci
 from ._find_loci import find_loci as find_loci
 from ._findings import Findings as Findings
 from ._findings import strongest_of_each_peak as strongest_of_each_peak
@@ -7,7 +8,6 @@ from ._logistic_scan import logistic_scan as logistic_scan
 from ._methods import METHODS as METHODS
 from ._methods import default_kinship as default_kinship
 from ._multi_trait import MultiTraitGWAS as MultiTraitGWAS
-from ._multi_trait import find_joint_loci as find_joint_loci
 from ._presets import EMBBI as EMBBI
 from ._presets import ILSBL as ILSBL
 from ._presets import FASTmrEMMA as FASTmrEMMA

@@ -1,10 +1,5 @@
-"""A cohort's loci. Its LD is short, so each stretch of the genome is a small problem of its own.
+"""A cohort's loci. Its LD is short, so each stretch of the genome is a small problem of its own."""
 
-The posterior needs only the stretch's scores and correlations, and so no more memory for more samples.
-"""
-
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import takewhile
 
 import numpy as np
@@ -12,48 +7,19 @@ import pandas as pd
 
 from skgwas._kernels import blocks, run_parallel
 from skgwas._stats import normal_deviate
-from skgwas.association._findings import SUGGESTED, Findings, locus_table, peaks, reported
-from skgwas.association._fine_mapping import describe_loci
+from skgwas.association._findings import SUGGESTED, Findings, peaks
 from skgwas.association._posterior import EFFECT_SIZES, Posterior, cautious, draw_loci, tail_discounts
 from skgwas.association._shortlist import without_near_copies
 from skgwas.association._significance import ByPosterior
+from skgwas.association._summary_loci import SummaryModel
 from skgwas.association._tables import marker_table
 from skgwas.genotypes import Genotypes, PackedMatrix, along_chromosomes
 from skgwas.mixed_model import MarkerTests, NullModel, ResidualMarkers, chromosome_models, scan
 
 _LEAST_Z_SQUARED, _COPIES_KB = 5.0, 250
-_MOST_CANDIDATES, _MOST_PEAKS = 256, 16  # in one stretch
-_SAMPLES_AT_FULL_SIZE = 200_000  # a stretch's loci are held decoded, so more samples get shorter ones
-_SWEEPS, _SPARE_SLOTS = 180, 6
-_COUNT_SIZE = 12.0
+_STRETCH, _MARGIN = 320, 64  # candidates; those in the margins keep a locus next door from showing here
+_SWEEPS, _SPARE_SLOTS, _COUNT_SIZE, _LEAST_SHARE = 180, 6, 12.0, 0.02
 _STREAMED_VALUES = 2**23  # dosages that a reader still has at hand for the second product
-
-
-@dataclass(frozen=True)
-class _Stretch:
-    """Its `columns`, of which the positions `chosen` are loci. `posterior` counts markers as those do."""
-
-    columns: np.ndarray
-    chosen: np.ndarray
-    posterior: Posterior | None = None
-
-
-def _stretches(columns: np.ndarray, is_marked: np.ndarray, z: np.ndarray, most: int) -> Iterator[np.ndarray]:
-    """Runs of `columns` with up to `most` marked ones each. Cuts go where the signal is weakest, to spare the peaks."""
-    places = np.flatnonzero(is_marked[columns])
-    if len(places) > most:
-        cuts = np.arange(places[len(places) // 4], places[-(len(places) // 4)]) + 1
-        sums, reach = np.append(0, np.cumsum(z[columns] ** 2)), max(len(cuts) // 16, 3)
-        cut = cuts[np.argmin(sums.take(cuts + reach, mode="clip") - sums.take(cuts - reach, mode="clip"))]
-        yield from _stretches(columns[:cut], is_marked, z, most)
-        yield from _stretches(columns[cut:], is_marked, z, most)
-    elif len(places):
-        yield columns
-
-
-def _all_stretches(X: Genotypes, marked: np.ndarray, z: np.ndarray, most: int) -> list[np.ndarray]:
-    is_marked, most = np.isin(np.arange(len(z)), marked), int(most * np.clip(_SAMPLES_AT_FULL_SIZE / len(X), 0.25, 1))
-    return [run for columns in along_chromosomes(*X.places) for run in _stretches(columns, is_marked, z, most)]
 
 
 def _scan(X: Genotypes, null: NullModel) -> tuple[MarkerTests, np.ndarray]:
@@ -74,92 +40,87 @@ def _scan(X: Genotypes, null: NullModel) -> tuple[MarkerTests, np.ndarray]:
     return MarkerTests.concatenate(parts)[back], np.nan_to_num(np.concatenate(z)[back])
 
 
-def _tables(
-    X: Genotypes,
-    null: NullModel,
-    stretches: list[_Stretch],
-    table: Callable[[Genotypes, NullModel, _Stretch], pd.DataFrame],
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The loci and their credible sets. `table` gives a stretch's loci from its genotypes and its model."""
-    stretches, parts, n_regions = [each for each in stretches if len(each.chosen)], [], 0
-    if not stretches:
-        none = np.zeros(0, np.intp)
-        return describe_loci(X[:, :1], null, locus_table(X, null, none, MarkerTests.concatenate([])))
-    for columns, model in chromosome_models(null, X, np.array([each.columns[0] for each in stretches])):
-        for stretch in (each for each in stretches if X.places[0][each.columns[0]] == X.places[0][columns[0]]):
-            view = X[:, stretch.columns] if stretch.posterior is None else stretch.posterior.X
-            loci, members = describe_loci(view, model, table(view, model, stretch))
-            loci["region"] += n_regions
-            n_regions = loci["region"].max()
-            parts.append([part.set_axis(stretch.columns[part.index]) for part in (loci, members)])
-    loci, members = map(pd.concat, zip(*parts, strict=True))
-    return loci.sort_index(), members
+def _joined(parts: list[tuple[np.ndarray, pd.DataFrame, pd.DataFrame]]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The loci and the credible sets, from those of each chromosome and its column numbers."""
+    loci, members, n_regions = [], [], 0
+    for columns, own, sets in [part for part in parts if len(part[1])] or parts[:1]:
+        loci.append(own.set_axis(columns[own.index]).assign(region=own["region"].to_numpy() + n_regions))
+        members.append(sets.set_axis(columns[sets.index]))
+        n_regions += own["region"].nunique()
+    return pd.concat(loci).sort_index(), pd.concat(members)
+
+
+def _basis(null: NullModel) -> np.ndarray:
+    return np.linalg.qr(null.projection.fixed.rows.T)[0].astype(np.float32)
 
 
 def cohort_peaks(X: Genotypes, null: NullModel, level: float) -> Findings:
     """The markers under Bonferroni's threshold, thinned by LD."""
-    tests, z = _scan(X, null)
+    (tests, z), basis, parts = _scan(X, null), _basis(null), []
     chosen, candidates, suggestive, threshold = peaks(X, tests, level)
-    runs = _all_stretches(X, chosen, z, _MOST_PEAKS)
-    stretches = [_Stretch(run, np.flatnonzero(np.isin(run, chosen))) for run in runs]
-
-    def table(view: Genotypes, model: NullModel, stretch: _Stretch) -> pd.DataFrame:
-        return locus_table(view, model, stretch.chosen, tests[stretch.columns[stretch.chosen]])
-
-    return Findings(*_tables(X, null, stretches, table), candidates, suggestive, tests, threshold, null)
+    for number, columns in enumerate(along_chromosomes(*X.places)):
+        if len(own := np.flatnonzero(np.isin(columns, chosen))) or not number:
+            model = SummaryModel(X[:, columns], basis, tests[columns], z[columns], own)
+            parts.append((columns, *model.tables(null, np.arange(len(own)), tests[columns[own]])))
+    return Findings(*_joined(parts), candidates, suggestive, tests, threshold, null)
 
 
-def _posterior(view: Genotypes, basis: np.ndarray, z: np.ndarray, priors: np.ndarray, count_size: float) -> Posterior:
-    """Of a stretch, among the markers whose `priors` are not 0."""
-    listed = np.flatnonzero(priors)
-    listed = listed[np.argsort(-np.abs(z[listed]).astype(np.float32), kind="stable")]
-    markers, signs = ResidualMarkers(view.matrix.take(columns=listed), basis), np.sign(z[listed])
-    gram = np.ones((1, len(listed) + 1, len(listed) + 1))
-    gram[0, :-1, :-1] = markers.correlations(np.arange(len(listed))) * np.outer(signs, signs)
-    gram[0, -1, :-1] = gram[0, :-1, -1] = np.abs(z[listed])
-    variances = np.append(EFFECT_SIZES[:-1], max(EFFECT_SIZES[-1], z[listed[0]] ** 2))
-    n_slots = min(_SPARE_SLOTS + int(np.sum(z[listed] ** 2 > EFFECT_SIZES[0])), len(listed))
-    draws, means = draw_loci((gram, np.zeros(1), np.inf), priors[listed], variances, count_size, n_slots, _SWEEPS)
-    return Posterior(view, listed, draws, means * signs)
+def _signals(X: Genotypes, basis: np.ndarray, z: np.ndarray, priors: np.ndarray, count_size: float) -> pd.Series:
+    """Each signal's share of the draws, in a stretch of which `X` has the candidates, the best first."""
+    columns, signs = np.arange(len(z)), np.sign(z)
+    gram = np.ones((1, len(z) + 1, len(z) + 1))
+    gram[0, :-1, :-1] = ResidualMarkers(X.matrix, basis).correlations(columns) * np.outer(signs, signs)
+    gram[0, -1, :-1] = gram[0, :-1, -1] = np.abs(z)
+    variances = np.append(EFFECT_SIZES[:-1], max(EFFECT_SIZES[-1], z[0] ** 2))
+    n_slots = min(_SPARE_SLOTS + int(np.sum(z**2 > EFFECT_SIZES[0])), len(z))
+    posterior = Posterior(
+        X, columns, *draw_loci((gram, np.zeros(1), np.inf), priors, variances, count_size, n_slots, _SWEEPS)
+    )
+    return pd.Series(dict(takewhile(lambda signal: signal[1] > _LEAST_SHARE, posterior.signals())), dtype=float)
+
+
+def _all_signals(X: Genotypes, basis: np.ndarray, tests: MarkerTests, z: np.ndarray) -> pd.Series:
+    """By column number."""
+    pool = tests.ranking(max(int(np.sum(z**2 > _LEAST_Z_SQUARED)), SUGGESTED))
+    listed, weights = without_near_copies(X, pool, z[pool] ** 2, _COPIES_KB)
+    priors = np.bincount(listed, weights * tail_discounts(tests[listed]), len(z))
+
+    def search(task: tuple[np.ndarray, np.ndarray, slice]) -> pd.Series:
+        columns, places, core = task
+        wide = slice(max(core.start - _MARGIN, 0), core.stop + _MARGIN)
+        n_markers = np.diff(np.r_[0, places[1:], len(columns)])[wide].sum()  # that these candidates were the best of
+        at = columns[places[wide]]
+        at = at[np.argsort(-np.abs(z[at]).astype(np.float32), kind="stable")]
+        shares = _signals(X[:, at], basis, z[at], priors[at] / n_markers, _COUNT_SIZE * n_markers / len(z))
+        shares.index = at[shares.index.to_numpy(np.intp)]
+        return shares[shares.index.isin(columns[places[core]])]
+
+    marked = [(columns, np.flatnonzero(priors[columns])) for columns in along_chromosomes(*X.places)]
+    tasks = [(columns, places, core) for columns, places in marked for core in blocks(len(places), _STRETCH)]
+    return pd.concat(run_parallel(search, tasks))
 
 
 def cohort_loci(X: Genotypes, null: NullModel, fdr: float) -> Findings:
     """The signals with high posterior odds, provided that some marker passes Bonferroni's threshold."""
-    tests, z = _scan(X, null)
-    threshold = fdr / max(n_tests := int(np.count_nonzero(z)), 1)
-    pool = tests.ranking(max(int(np.sum(z**2 > _LEAST_Z_SQUARED)), SUGGESTED))
-    if not len(pool):
+    (tests, z), basis, parts, others = _scan(X, null), _basis(null), [], []
+    if not z.any():
         raise ValueError("No marker varies among these samples, once the covariates are allowed for.")
-    listed, weights = without_near_copies(X, pool, z[pool] ** 2, _COPIES_KB)
-    priors = np.bincount(listed, weights * tail_discounts(tests[listed]), len(z))
-    basis, least_odds = np.linalg.qr(null.projection.fixed.rows.T)[0], ByPosterior.later / fdr
-    has_loci = tests.log_p[pool[0]] <= np.log(threshold)
-
-    def search(columns: np.ndarray) -> tuple[_Stretch, pd.Series]:
-        share = len(columns) / n_tests
-        posterior = _posterior(X[:, columns], basis, z[columns], priors[columns] / len(columns), _COUNT_SIZE * share)
-        signals = pd.Series(dict(takewhile(lambda signal: signal[1] > 0.02, posterior.signals())), dtype=float)
-        passing = np.logical_and.accumulate(signals.to_numpy() >= least_odds / (1 + least_odds)) & has_loci
-        at = signals.index.to_numpy(np.intp)
-        return _Stretch(columns, at[passing], posterior), signals.set_axis(columns[at])
-
-    runs = _all_stretches(X, listed, z, _MOST_CANDIDATES)
-    stretches, signals = zip(*run_parallel(search, runs), strict=True)
-    alone = [own for own, stretch in zip(signals, stretches, strict=True) if not len(stretch.chosen)]
-    shares = pd.concat([signals[0][:0], *alone]).nlargest(SUGGESTED)
-    at = shares.index.to_numpy(np.intp)
-    others = [marker_table(X, at, tests[at]).assign(locus_probability=cautious(shares.to_numpy()))]
-
-    def table(view: Genotypes, model: NullModel, stretch: _Stretch) -> pd.DataFrame:
-        assert stretch.posterior is not None
-        loci, next_best = reported(model, tests[stretch.columns], stretch.posterior, stretch.chosen, 2)
-        others.append(next_best.set_axis(stretch.columns[next_best.index]))
-        return loci
-
-    loci, credible_sets = _tables(X, null, list(stretches), table)
-    if loci.empty:
-        loci.insert(loci.columns.get_loc("region"), "locus_probability", np.zeros(0))
-    best = np.union1d(loci.index, pool[:1])
-    candidates = marker_table(X, best, tests[best]).assign(reported=np.isin(best, loci.index))
-    suggestive = pd.concat(others).nlargest(SUGGESTED, "locus_probability")
-    return Findings(loci, credible_sets, candidates, suggestive, tests, threshold, null)
+    shares, best, threshold = _all_signals(X, basis, tests, z), tests.ranking(1), fdr / int(np.count_nonzero(z))
+    passes = (shares * fdr >= ByPosterior.later * (1 - shares)) & (tests.log_p[best[0]] <= np.log(threshold))
+    chosen, next_best = shares.index[passes], shares[~passes].nlargest(SUGGESTED).index
+    for number, columns in enumerate(along_chromosomes(*X.places)):
+        own = np.flatnonzero(np.isin(columns, chosen.union(next_best)))
+        if not len(own) and number:
+            continue
+        view, chances = X[:, columns], cautious(shares[columns[own]].to_numpy())
+        model, is_chosen = SummaryModel(view, basis, tests[columns], z[columns], own), np.isin(columns[own], chosen)
+        loci = model.needed(np.flatnonzero(is_chosen))
+        parts.append((columns, *model.tables(null, loci, model.test_jointly(loci), locus_probability=chances[loci])))
+        weak = np.flatnonzero(~is_chosen)
+        given = MarkerTests.concatenate([model.test_jointly(np.append(loci, each))[-1:] for each in weak])
+        others.append(marker_table(X, columns[own[weak]], given).assign(locus_probability=chances[weak]))
+    table, credible_sets = _joined(parts)
+    listed = np.union1d(table.index, best)
+    candidates = marker_table(X, listed, tests[listed]).assign(reported=np.isin(listed, table.index))
+    suggestive = pd.concat(others).sort_values("locus_probability", ascending=False, kind="stable")
+    return Findings(table, credible_sets, candidates, suggestive, tests, threshold, null)

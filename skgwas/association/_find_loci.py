@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skgwas.association._cohort_loci import cohort_loci, cohort_peaks
-from skgwas.association._effect_loci import EffectSearch, effect_model
+from skgwas.association._effect_loci import EffectSearch, effect_model, with_dominance
 from skgwas.association._findings import SUGGESTED, Findings, locus_table, peaks, reported
 from skgwas.association._fine_mapping import describe_loci
 from skgwas.association._methods import Method
@@ -20,6 +20,8 @@ from skgwas.mixed_model import (
     Formula,
     MarkerTests,
     NullModel,
+    Table,
+    TableModel,
     choose_solver,
     cohort_null,
     genome_of,
@@ -137,6 +139,14 @@ def find_effects(search: EffectSearch, fdr: float, proposed: np.ndarray | None) 
         return find_peaks(search.X, search.model.null, search.tests, fdr, search)
     tables = search.stepwise(fdr, proposed, SUGGESTED)
     return Findings(*tables, search.tests, fdr / search.n_tests, search.model.null)
+
+
+def find_joint_loci(
+    X: Genotypes, table: Table, formula: Formula, rule: Rule, stepwise: bool = True
+) -> tuple[Findings, TableModel]:
+    """For the estimator and the command alike. Without `stepwise`, the loci are the peaks of the scan."""
+    model = TableModel.of(X, table, with_dominance(X, formula, rule.gene_action), rule.gene_action, rule.auto_rank)
+    return find_effects(EffectSearch(X, model), rule.fdr, np.zeros(0, np.intp) if stepwise else None), model
 
 
 def find_loci(

@@ -65,11 +65,11 @@ def peaks(X: Genotypes, tests: MarkerTests, level: float) -> tuple[np.ndarray, p
 
 
 def reported(
-    null: NullModel, scanned: MarkerTests, posterior: Posterior, chosen: np.ndarray, n_others: int = 4 * SUGGESTED
+    null: NullModel, scanned: MarkerTests, posterior: Posterior, chosen: np.ndarray
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The tables of the `chosen` markers, tested given each other, and of the next best signals, given those."""
     X = posterior.X
-    signals = pd.Series(dict(islice(posterior.signals(chosen), len(chosen) + n_others)), dtype=float)
+    signals = pd.Series(dict(islice(posterior.signals(chosen), len(chosen) + 4 * SUGGESTED)), dtype=float)
     columns = signals.index.to_numpy(np.intp)
     model, probabilities = CandidateModel(null, X.matrix, columns), cautious(signals.to_numpy())
     loci = sorted(model.independent(list(range(len(chosen)))), key=columns.__getitem__)

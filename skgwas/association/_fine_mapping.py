@@ -1,6 +1,7 @@
 """Where each locus's causal marker may be: its proxies, its interval, its credible set and its region."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -26,11 +27,29 @@ _SUMMARY = {
 }
 
 
+@dataclass(frozen=True)
+class Neighbours:
+    """The `columns` in LD with a locus: their r2 with it, raw and under the null model, and their fits in its place."""
+
+    columns: np.ndarray
+    r2: np.ndarray
+    residual_r2: np.ndarray
+    log_likelihoods: np.ndarray
+
+
+def nearest_linked(X: Genotypes, markers: np.ndarray, r2: np.ndarray, column: int) -> np.ndarray:
+    """The positions among `markers` of those in LD with `column`, by their `r2`, which is set to 1 for itself."""
+    r2[markers == column] = 1
+    near = np.flatnonzero(r2 >= _LINKED_R2)
+    distances = np.abs(X.places[1][markers[near]] - X.places[1][column])
+    return np.sort(near[np.lexsort((markers[near] != column, distances, -r2[near].round(9)))[:_MOST_LINKED]])
+
+
 def _linked_markers(
     X: Genotypes, columns: np.ndarray, usable: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """For each of `columns`: its number, the `usable` markers on its chromosome in LD with it, and their r2."""
-    (chromosomes, positions), squares = X.places, X.matrix.statistics.sum_of_squares
+    chromosomes, squares = X.places[0], X.matrix.statistics.sum_of_squares
     for chromosome in np.unique(chromosomes[columns]):
         numbers, markers = np.flatnonzero(chromosomes[columns] == chromosome), np.flatnonzero(chromosomes == chromosome)
         matrix, lengths = X.matrix.take(columns=markers), np.where(usable[markers], squares[markers], np.inf)
@@ -38,12 +57,7 @@ def _linked_markers(
             products = matrix.transposed_dot(X.matrix.centred(columns[numbers[cut]]).T)
             for number, row in zip(numbers[cut], products.T, strict=True):
                 r2 = np.minimum(np.square(row) / (lengths * squares[column := columns[number]]), 1)
-                r2[markers == column] = 1
-                near = np.flatnonzero(r2 >= _LINKED_R2)
-                distances = np.abs(positions[markers[near]] - positions[column])
-                near = np.sort(
-                    near[np.lexsort((markers[near] != column, distances, -r2[near].round(9)))[:_MOST_LINKED]]
-                )
+                near = nearest_linked(X, markers, r2, column)
                 yield number, markers[near], r2[near]
 
 
@@ -98,17 +112,25 @@ def describe_loci(
         `position`, `r2` with the locus, and `probability`.
     """
     columns, variances = loci.index.to_numpy(np.intp), null.marker_variances(X.matrix)
-    summaries, members, proxies, stretches = [], [np.zeros((4, 0))], [columns[:0]], []
-    neighbours = sorted(_linked_markers(X, columns, variances > 0), key=lambda found: found[0])
+    linked, neighbours = sorted(_linked_markers(X, columns, variances > 0), key=lambda found: found[0]), []
     if len(columns):
         scores = ScoresBeside(null, X.matrix, null.projection.features(X.matrix.centred(columns)))
-        all_products = scores.products(all_near := np.unique(np.concatenate([near for _, near, _ in neighbours])))
-
-    for number, near, r2 in neighbours:
-        column, products = columns[number], all_products[np.searchsorted(all_near, near)]
+        all_products = scores.products(all_near := np.unique(np.concatenate([near for _, near, _ in linked])))
+    for number, near, r2 in linked:
+        products = all_products[np.searchsorted(all_near, near)]
         log_likelihoods = scores(near, products, number).log_likelihoods() if fits is None else fits(number, near)
-        in_stretch = products[:, number] ** 2 >= _REGION_R2 * variances[near] * variances[column]
-        stretches.append(near[in_stretch | (near == column)])
+        residual_r2 = products[:, number] ** 2 / (variances[near] * variances[columns[number]]).clip(1e-300)
+        neighbours.append(Neighbours(near, r2, residual_r2, log_likelihoods))
+    return described(X, loci, neighbours)
+
+
+def described(X: Genotypes, loci: pd.DataFrame, neighbours: list[Neighbours]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The tables of `describe_loci`, from each locus's `neighbours`."""
+    columns = loci.index.to_numpy(np.intp)
+    summaries, members, proxies, stretches = [], [np.zeros((4, 0))], [columns[:0]], []
+    for column, found in zip(columns, neighbours, strict=True):
+        near, r2, log_likelihoods = found.columns, found.r2, found.log_likelihoods
+        stretches.append(near[(found.residual_r2 >= _REGION_R2) | (near == column)])
         own = np.searchsorted(near, column)
         log_likelihoods[r2 >= _PERFECT_R2] = log_likelihoods[own]
         probabilities = np.exp(log_likelihoods - log_likelihoods.max())

@@ -8,21 +8,11 @@ import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from skgwas.association._effect_loci import EffectSearch, with_dominance
-from skgwas.association._find_loci import Rule, find_effects
-from skgwas.association._findings import Findings
+from skgwas.association._find_loci import Rule, find_joint_loci
 from skgwas.association._tables import scan_table
 from skgwas.covariance import KinshipParameter, Solver, Terms
-from skgwas.genotypes import CountOrZero, Genotypes, GenotypesEstimator, Share
-from skgwas.mixed_model import Formula, GeneAction, Table, TableModel, TablePredictor, table_score, training_table
-
-
-def find_joint_loci(
-    X: Genotypes, table: Table, formula: Formula, rule: Rule, stepwise: bool = True
-) -> tuple[Findings, TableModel]:
-    """For the estimator and the command alike. Without `stepwise`, the loci are the peaks of the scan."""
-    model = TableModel.of(X, table, with_dominance(X, formula, rule.gene_action), rule.gene_action, rule.auto_rank)
-    return find_effects(EffectSearch(X, model), rule.fdr, np.zeros(0, np.intp) if stepwise else None), model
+from skgwas.genotypes import CountOrZero, GenotypesEstimator, Share
+from skgwas.mixed_model import Formula, GeneAction, TablePredictor, table_score, training_table
 
 
 class MultiTraitGWAS(RegressorMixin, GenotypesEstimator):

@@ -123,7 +123,7 @@ class WorkingSet:
         return path
 
     def gradient_weights(self, effects: np.ndarray, sums: np.ndarray) -> np.ndarray:
-        """The vector whose product with a standardised marker is its gradient. `sums` are the members times `effects`."""
+        """The vector whose product with a standardised marker is its gradient. `sums` is the fit by `effects`."""
         return (self._y - self._is_training * (sums - effects @ self._means)) / self._size
 
     def held_out_errors(self, path: np.ndarray) -> np.ndarray:

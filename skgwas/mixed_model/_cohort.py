@@ -72,15 +72,12 @@ def _given_score(null: NullModel, score: np.ndarray) -> NullModel:
     return null.given(null.projection.features(score.astype(np.float64)[None] / score.std()))
 
 
-def chromosome_models(
-    null: NullModel, X: Genotypes, wanted: np.ndarray | None = None
-) -> Iterator[tuple[np.ndarray, NullModel]]:
+def chromosome_models(null: NullModel, X: Genotypes) -> Iterator[tuple[np.ndarray, NullModel]]:
     """Each chromosome's columns in the order of their positions, and the model with the score of the other chromosomes.
 
-    `X` may have other markers than those of the fit. With `wanted`, only the chromosomes of those columns are visited.
+    `X` may have other markers than those of the fit.
     """
     assert null.polygenic is not None
     chromosomes = along_chromosomes(*X.places)
     for name, columns in zip(_chromosome_names(X, chromosomes), chromosomes, strict=True):
-        if wanted is None or X.places[0][columns[0]] in X.places[0][wanted]:
-            yield columns, _given_score(null, null.polygenic.scores[null.polygenic.rows.get(name, -1)])
+        yield columns, _given_score(null, null.polygenic.scores[null.polygenic.rows.get(name, -1)])

@@ -27,7 +27,11 @@ class ResidualMarkers:
     """The markers with the orthonormal columns of `basis` taken out, lazily, and scaled to a length of 1."""
 
     def __init__(self, matrix: MarkerMatrix, basis: np.ndarray) -> None:
-        self.matrix, self.basis, squares = matrix, basis.astype(np.float32), matrix.statistics.sum_of_squares
+        self.matrix, self.basis, squares = (
+            matrix,
+            basis.astype(np.float32, copy=False),
+            matrix.statistics.sum_of_squares,
+        )
         self._loadings = matrix.transposed_dot(self.basis)
         left = squares - np.square(self._loadings).sum(axis=1)
         self.scales = 1 / np.sqrt(np.where(left > _LEAST_LEFT * squares, left, np.inf))
