@@ -126,10 +126,17 @@ def test_a_cluster_gives_the_local_result_without_being_sent_genotypes(client, o
     monkeypatch.setattr(type(client), "submit", measuring_submit)
     with joblib.parallel_config("dask"):
         remote = skgwas.ILSBL().fit(skgwas.read_genotypes(folder / "panel")[10:], y)
-    assert len(sent) == 8
+    assert len(sent) == 12  # four blocks each for the kinship, the scores and their variances
     assert max(sent[:4]) < (folder / "panel.bed").stat().st_size / 4 / 5  # column numbers, not a block's calls
     assert remote.loci_.index.equals(local.loci_.index)
     assert_allclose(remote.scan_["p_value"], local.scan_["p_value"], rtol=1e-4)
+
+
+def test_a_cluster_multiplies_by_a_kinship_that_is_never_formed(client, on_disk):
+    X, rows = skgwas.read_genotypes(on_disk[0] / "panel"), np.random.default_rng(0).normal(size=(3, 300))
+    with joblib.parallel_config("dask"):
+        remote = skgwas.covariance.Products.of(X.matrix, "standardized").matmat(rows)
+    assert_allclose(remote, rows @ skgwas.kinship(X, "standardized").to_numpy(), atol=1e-4)
 
 
 def test_a_worker_killed_in_mid_run_loses_nothing(client, on_disk, tmp_path):

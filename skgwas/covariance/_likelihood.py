@@ -58,7 +58,7 @@ class SpectralLikelihood(Likelihood):
 
 
 def random_signs(count: int, size: int) -> np.ndarray:
-    return np.random.default_rng(0).integers(2, size=(count, size), dtype=np.int8) * 2.0 - 1
+    return np.random.default_rng(0).choice([-1.0, 1.0], (count, size))
 
 
 def quadratures(times: Product, starts: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:

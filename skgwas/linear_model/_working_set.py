@@ -36,11 +36,14 @@ def _appended(rows: np.ndarray, new: np.ndarray) -> np.ndarray:
     return buffer[:size]
 
 
-def _bordered(gram: np.ndarray, border: np.ndarray) -> np.ndarray:
-    """A symmetric matrix with `border` as its further rows."""
-    grown, size = np.empty((border.shape[1],) * 2), len(gram)
-    grown[:size, :size], grown[size:], grown[:size, size:] = gram, border, border[:, :size].T
-    return grown
+def _bordered(gram: np.ndarray, border: np.ndarray, spare: int = 0) -> np.ndarray:
+    """A symmetric matrix with `border` as its further rows, in the corner of a buffer if that has room."""
+    size, total, buffer = len(gram), border.shape[1], gram.base
+    if buffer is None or len(buffer) < total:
+        buffer = np.empty((total + spare,) * 2)
+        buffer[:size, :size] = gram
+    buffer[size:total, :total], buffer[:size, size:total] = border, border[:, :size].T
+    return buffer[:total, :total]
 
 
 class StandardisedRows:
@@ -56,7 +59,7 @@ class StandardisedRows:
             rows *= self._design.inverse_scales[new, None]
             self.places[new] = len(self.rows) + np.arange(len(new))
             self.rows = _appended(self.rows, rows)
-            self.gram = _bordered(self.gram, rows @ self.rows.T) if with_gram else self.gram
+            self.gram = _bordered(self.gram, rows @ self.rows.T, len(self.rows)) if with_gram else self.gram
 
 
 class WorkingSet:

@@ -14,6 +14,7 @@ from skgwas.mixed_model._background import Background, Formula
 from skgwas.mixed_model._mixture import MOST_GROUPS, fit_mixture
 from skgwas.mixed_model._null_model import NullModel, Polygenic, is_two_valued
 from skgwas.mixed_model._relatives import inflation_by_relatives
+from skgwas.mixed_model._structure import memberships
 from skgwas.mixed_model._sweeps import ResidualMarkers, Sweeper
 from skgwas.mixed_model._treatment import treated_null
 
@@ -41,7 +42,8 @@ def cohort_null(X: Genotypes, y: np.ndarray, formula: Formula, auto_rank: bool =
     assert formula.populations is not None
     kinship = formula.terms[0].bind(X, "products")
     background = Background.fit(X, y, formula.without_genetic_terms(), is_two_valued(y))
-    null = treated_null(X, y, background.with_components(kinship, formula.populations), auto_rank)
+    background = background.with_components(kinship, formula.populations)
+    null = treated_null(X, y, background, auto_rank, groups=memberships(formula.populations))
 
     even = (null.treatment and null.treatment.even) or null
     weights, fixed, working = even.covariance.weights, even.projection.fixed.rows, even.fit.working.rows

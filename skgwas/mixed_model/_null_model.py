@@ -25,7 +25,8 @@ _MOST_CHROMOSOMES = 100  # each costs a kinship and its decomposition
 class Treatment:
     """What was done to a trait for its tests to hold their level.
 
-    `outliers` are row numbers. `even` is the model before any sample got a noise variance of its own.
+    `outliers` are row numbers. `even` is the model before any sample got a noise variance of its own, and
+    `pooled` that without the populations' means too, whose variance is part of the heritability.
     """
 
     ranked: bool = False
@@ -33,6 +34,7 @@ class Treatment:
     missing_components: int = 0
     population_components: int = 0
     even: "NullModel | None" = None
+    pooled: "NullModel | None" = None
 
     @property
     def changed_the_model(self) -> bool:

@@ -13,7 +13,7 @@ from skgwas.mixed_model._projection import Features, Projection
 
 _COUNTS, _SAMPLES_PER_COMPONENT = (5, 12), 25
 _LEVEL, _WORTH_REFITTING = 0.025, 0.3
-_AGREEMENT = 0.5
+_AGREEMENT, _MOST_MARKERS = 0.5, 40_000
 _LABEL_SHARE, _MOST_LABELS = 0.9, 32
 
 
@@ -33,8 +33,8 @@ def _outlying(null: NullModel, leading: np.ndarray, usable: np.ndarray) -> np.nd
         if not len(components) or (log_p := _log_p(null, components, null)) > np.log(_WORTH_REFITTING):
             continue
         # Such means inflate the polygenic variance, which would hide them.
-        if null.family.has_noise_variance and not (given := null.given(components)).is_explained:
-            log_p = _log_p(null, components, given)
+        if null.family.has_noise_variance:
+            log_p = 0 if (given := null.given(components)).is_explained else _log_p(null, components, given)
         if log_p < least:
             best, least = components.rows, log_p
     return best
@@ -42,18 +42,19 @@ def _outlying(null: NullModel, leading: np.ndarray, usable: np.ndarray) -> np.nd
 
 def _are_populations(genome: Genotypes, components: np.ndarray) -> np.ndarray:
     """Whether the two halves of the genome agree on each. In a cross, components are stretches of LD, and so loci."""
-    loadings, is_first = genome.matrix.transposed_dot(components.T), np.zeros(genome.shape[1], bool)
-    is_first[np.concatenate(along_chromosomes(*genome.places))[: len(is_first) // 2]] = True
-    first, second = (genome.matrix.dot(loadings * half[:, None]).T for half in (is_first, ~is_first))
+    order = np.concatenate(along_chromosomes(*genome.places))[:: -(-genome.shape[1] // _MOST_MARKERS)]
+    halves = (genome.matrix.take(columns=half) for half in np.array_split(order, 2))
+    first, second = (half.dot(half.transposed_dot(components.T)).T for half in halves)
     return row_products(first, second) > _AGREEMENT * np.sqrt(row_products(first, first) * row_products(second, second))
 
 
 def _labels(matrix: MarkerMatrix, fixed: np.ndarray) -> np.ndarray:
     """As rows, markers whose every call the rows of `fixed` predict, so that they only say which population it is."""
     basis, squares = np.linalg.qr(fixed.T)[0], matrix.statistics.sum_of_squares
-    shares = np.square(matrix.transposed_dot(basis)).sum(axis=1) / np.where(squares > 0, squares, np.inf)
-    columns = np.flatnonzero(shares > _LABEL_SHARE)
-    columns = columns[np.unique(-shares[columns].round(9), return_index=True)[1][:_MOST_LABELS]]  # without copies
+    scales = 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
+    columns, products = matrix.large_products(basis.astype(np.float32), scales, np.sqrt(_LABEL_SHARE / len(fixed)))
+    shares, first = np.unique(-row_products(products, products).round(6), return_index=True)  # without copies
+    columns = columns[first[-shares > _LABEL_SHARE][:_MOST_LABELS]]
     markers = matrix.centred(columns)
     errors = np.abs(markers - markers @ basis @ basis.T).max(axis=1, initial=0)
     return markers[errors < np.ptp(markers, axis=1) / 4]
@@ -66,7 +67,7 @@ def population_rows(null: NullModel, genome: Genotypes) -> np.ndarray:
     """
     fixed, most = null.projection.fixed.rows, min(_COUNTS[-1], null.projection.dof // _SAMPLES_PER_COMPONENT)
     kinship = next((each for each in null.background.kinships if each.is_inherited), None)
-    if kinship is None or not most:
+    if kinship is None or not most or genome.shape[1] < 2:
         return fixed[:0]
     components = kinship.matrix.leading(most).vectors.T * np.sqrt(len(null.y))
     # Admixed samples need not lie on the straight line between two populations' means.

@@ -36,6 +36,29 @@ class Structure:
         return cls(components, *_reach(genome, components))
 
 
+def memberships(components: Spectrum) -> np.ndarray:
+    """As rows, which samples belong to each of the clusters that the components show, but for the first.
+
+    A component has noise from the markers themselves. In very many samples that leaves enough of two distinct
+    populations' difference for markers to pick up, whereas the clusters have none.
+    """
+    points = components.vectors
+    if not points.size:
+        return points.T
+    centres = points.mean(axis=0, keepdims=True)
+
+    def distances() -> np.ndarray:
+        return np.square(centres).sum(axis=1) - 2 * points @ centres.T
+
+    for count in range(2, points.shape[1] + 2):  # k-means, with each new centre where the samples are furthest from one
+        gaps = distances().min(axis=1) + np.square(points).sum(axis=1)
+        centres = np.vstack([centres, points[np.argpartition(gaps, -(rank := 1 + len(gaps) // 200))[-rank]]])
+        for _ in range(6):
+            members = distances().argmin(axis=1) == np.arange(count)[:, None]
+            centres = members @ points / members.sum(axis=1, keepdims=True).clip(1)
+    return members[1:].astype(np.float64)
+
+
 def common_markers(genome: Genotypes, count: int) -> np.ndarray:
     """Column numbers, evenly spaced along the genome among the half of the markers that vary most."""
     order, squares = np.concatenate(along_chromosomes(*genome.places)), genome.matrix.statistics.sum_of_squares

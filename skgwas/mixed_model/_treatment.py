@@ -5,6 +5,7 @@ therefore in the model while the scale, the variances and the tail are chosen.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -112,12 +113,19 @@ def null_for_tests(X: Genotypes, y: np.ndarray, formula: Formula | None = None, 
 
 
 def treated_null(
-    X: Genotypes, y: np.ndarray, background: Background, auto_rank: bool, attached: NullModel | None = None
+    X: Genotypes,
+    y: np.ndarray,
+    background: Background,
+    auto_rank: bool,
+    attached: NullModel | None = None,
+    groups: Any = (),
 ) -> NullModel:
-    """`attached` is a model under that `background` which may spare a fit."""
+    """`attached` is a model under that `background` which may spare a fit, and `groups` are further fixed effects."""
     genome, logistic = genome_of(X), is_two_valued(y)
     hidden = missing_components(genome.matrix, (len(y) - len(background.fixed)) // 10)
-    hidden = hidden[independent_rows(np.vstack([background.fixed, hidden]))[len(background.fixed) :]]
+    n_missing, hidden = len(hidden), np.vstack([hidden, *groups])
+    kept = independent_rows(np.vstack([background.fixed, hidden]))[len(background.fixed) :]
+    hidden = hidden[kept]
     if logistic:
         null = NullModel.of(background, (y == y.max()).astype(np.float64), Bernoulli(), hidden)
     elif attached is not None and attached.treatment is None and np.array_equal(attached.y, y) and not len(hidden):
@@ -126,11 +134,16 @@ def treated_null(
         null = NullModel.of(background, y, Normal(), hidden)
     if not logistic:
         null.require_variation()
+    pooled = null
     if len(components := population_rows(null, genome)):
         fixed = null.projection.fixed.beside(null.projection.features(components))
         null = replace(null, fit=null.family.fit(null.y, null.covariance, fixed))
-    treatment = Treatment(missing_components=len(hidden), population_components=len(components))
-    return replace(null, treatment=treatment) if logistic else _settled(null, genome.matrix, auto_rank, treatment)
+    treatment = Treatment(missing_components=int(kept[:n_missing].sum()), population_components=len(components))
+    null = replace(null, treatment=treatment) if logistic else _settled(null, genome.matrix, auto_rank, treatment)
+    if not len(components):
+        return null
+    pooled = pooled if null.y is pooled.y else pooled.refitted(null.y)
+    return replace(null, treatment=replace(null.treatment or treatment, pooled=pooled))
 
 
 def plain_null(null: NullModel, y: np.ndarray) -> NullModel:

@@ -13,7 +13,8 @@ _NORMAL_95 = 1.959963984540054
 
 
 def _even(null: NullModel) -> NullModel:
-    return null if null.polygenic is not None else (null.treatment and null.treatment.even) or null
+    treatment = None if null.polygenic is not None else null.treatment
+    return (treatment and (treatment.pooled or treatment.even)) or null
 
 
 @dataclass(frozen=True)
