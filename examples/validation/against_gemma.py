@@ -37,6 +37,6 @@ if __name__ == "__main__":
     for name in sys.argv[2:] or ["Plant_height", "Seed_width", "Amylose_content", "Florets_per_panicle"]:
         X, y = skgwas.align(genotypes, traits[name])
         X = skgwas.MarkerFilter().fit_transform(X)
-        scan, (heritability, theirs) = skgwas.MarkerScan().fit(X, y), run_gemma(X, y)
+        scan, (heritability, theirs) = skgwas.MarkerScan(auto_rank=False).fit(X, y), run_gemma(X, y)
         correlation = np.log(scan.results_.set_index("marker")["p_wald"]).corr(np.log(theirs))
         print(f"| {name} | {scan.heritability_:.4f} | {heritability:.4f} | {correlation:.4f} |")

@@ -71,10 +71,15 @@ def _given(null: NullModel, loci: np.ndarray) -> NullModel:
     return replace(null.given(null.projection.features(loci)), tail_from=None)
 
 
-def _settled(null: NullModel, matrix: MarkerMatrix, may_rank: bool, treatment: Treatment) -> NullModel:
-    """`null` is that of a quantitative trait's own values, and `treatment` what it has had so far."""
+def _settled(
+    null: NullModel, matrix: MarkerMatrix, may_rank: bool, treatment: Treatment, for_tests: bool = True
+) -> NullModel:
+    """`null` is that of a quantitative trait's own values, and `treatment` what it has had so far.
+
+    Unless it is `for_tests`, only its scale is settled.
+    """
     normal, y, fixed = looks_normal(null.free_errors, NORMALITY_LEVEL), null.y, null.projection.fixed.rows
-    if normal and noise_scales(null) is None:
+    if normal and (not for_tests or noise_scales(null) is None):
         return replace(null, treatment=treatment)
     on_ranks = [null.refitted(values) for values in ranked(y, fixed)] if may_rank and not normal else []
     loci = _major_loci(min([null, *on_ranks], key=_misfit), null, matrix)
@@ -91,7 +96,7 @@ def _settled(null: NullModel, matrix: MarkerMatrix, may_rank: bool, treatment: T
                 null, tested, treatment = candidate, given, replace(treatment, ranked=True)
     del on_ranks
 
-    if (scales := noise_scales(tested)) is not None:
+    if for_tests and (scales := noise_scales(tested)) is not None:
         treatment = replace(treatment, even=null)
         tested = with_uneven_noise(tested, scales)
         null = null.refitted(null.y, tested.covariance)
@@ -142,7 +147,7 @@ def treated_null(
     null = replace(null, treatment=treatment) if logistic else _settled(null, genome.matrix, auto_rank, treatment)
     if not len(components):
         return null
-    pooled = pooled if null.y is pooled.y else pooled.refitted(null.y)
+    pooled = pooled if logistic else _settled(pooled, genome.matrix, auto_rank, Treatment(), for_tests=False)
     return replace(null, treatment=replace(null.treatment or treatment, pooled=pooled))
 
 
