@@ -9,7 +9,7 @@ import pandas as pd
 
 from skgwas._stats import independent_rows
 from skgwas.covariance import Products, StochasticLikelihood, make_covariance
-from skgwas.genotypes import Genotypes, along_chromosomes
+from skgwas.genotypes import Genotypes, along_chromosomes, chromosome_keys, examples
 from skgwas.mixed_model._background import Background, Formula
 from skgwas.mixed_model._mixture import MOST_GROUPS, fit_mixture
 from skgwas.mixed_model._null_model import NullModel, Polygenic, is_two_valued
@@ -23,7 +23,7 @@ _MOST_FOR_REML = 30_000
 
 
 def _chromosome_names(X: Genotypes, chromosomes: list[np.ndarray]) -> pd.Index:
-    return pd.Index(X.marker_rows(np.array([columns[0] for columns in chromosomes]))["chromosome"])
+    return pd.Index(chromosome_keys(X.marker_rows(np.array([columns[0] for columns in chromosomes]))["chromosome"]))
 
 
 def _likelihood(kinship: Any, weights: np.ndarray, fixed: np.ndarray, y: np.ndarray) -> StochasticLikelihood:
@@ -63,7 +63,7 @@ def cohort_null(X: Genotypes, y: np.ndarray, formula: Formula, auto_rank: bool =
 
     whole = _given_score(null, mixture.scores[-1])
     inflation = inflation_by_relatives(X, markers, whole.covariance.leave(whole.dual))
-    rows = pd.Series(np.arange(len(chromosomes)) % MOST_GROUPS, _chromosome_names(X, chromosomes))
+    rows = {name: number % MOST_GROUPS for number, name in enumerate(_chromosome_names(X, chromosomes))}
     polygenic = Polygenic(mixture.effects, mixture.scores, rows, noise, ratio, likelihood.interval(ratio))
     # What the score leaves of the trait has the tail that its tests meet. Every chromosome can share it.
     tail_from = replace(whole, tail_from=None) if null.family.has_noise_variance else None
@@ -81,5 +81,10 @@ def chromosome_models(null: NullModel, X: Genotypes) -> Iterator[tuple[np.ndarra
     """
     assert null.polygenic is not None
     chromosomes = along_chromosomes(*X.places)
-    for name, columns in zip(_chromosome_names(X, chromosomes), chromosomes, strict=True):
-        yield columns, _given_score(null, null.polygenic.scores[null.polygenic.rows.get(name, -1)])
+    names, rows = _chromosome_names(X, chromosomes), null.polygenic.rows
+    if not names.isin(rows).any():  # a score that kept their chromosomes would take most of their signal
+        raise ValueError(
+            f"The tested chromosomes ({examples(names)}) are none of the model's ({examples(list(rows))})."
+        )
+    for name, columns in zip(names, chromosomes, strict=True):
+        yield columns, _given_score(null, null.polygenic.scores[rows.get(name, -1)])

@@ -51,7 +51,7 @@ class Polygenic:
 
     effects: np.ndarray
     scores: np.ndarray
-    rows: pd.Series
+    rows: dict[str, int]
     noise: float
     ratio: float
     interval: tuple[float, float]

@@ -149,8 +149,11 @@ def test_auto_goes_by_size_and_by_the_reach_of_ld(cohort, monkeypatch):
 def test_the_command_tests_other_markers_under_the_model(cohort, tmp_path):
     y, causal, _ = trait(cohort, 11)
     skgwas.write_bed(cohort[:, ::2], tmp_path / "array")
+    dense = Genotypes(
+        cohort.matrix, cohort.samples, cohort.markers.assign(chromosome="chr" + cohort.markers["chromosome"])
+    )
     for name, odd in (("dense1", True), ("dense2", False)):
-        skgwas.write_bed(cohort[np.arange(N)[:20:-1], is_odd(cohort) == odd], tmp_path / name)
+        skgwas.write_bed(dense[np.arange(N)[:20:-1], is_odd(cohort) == odd], tmp_path / name)
     options = {"solver": "iterative", "no_plots": True, "test": tmp_path / "dense*.bed"}
     loci = skgwas.run_study(
         tmp_path / "array.bed", pd.Series(y, cohort.samples, name="y"), tmp_path / "out", **options
