@@ -292,3 +292,14 @@ def multiply(const uint8_t[:, ::1] packed, const index[::1] columns, index n_sam
                 for j in range(8):
                     interleave(&rows[4 * j * RUN_WORDS])
                 add_sample_lookups(<const uint8_t*>rows, 8 * n_words, &tables[0], &out[word * WORD_SAMPLES, 0])
+
+
+def add_markers(const uint8_t[:, ::1] packed, const index[::1] columns, const double[::1] centres,
+                const double[::1] weights, double[::1] out):
+    """Add Zb to `out`. For one vector and few samples this is quicker than filling tables."""
+    cdef index j
+    cdef double[::1] marker = aligned_zeros(out.shape[0], np.float64)
+    with nogil:
+        for j in range(columns.shape[0]):
+            decode_run(&packed[columns[j], 0], out.shape[0], centres[j], &marker[0])
+            add_multiple(&out[0], &marker[0], weights[j], out.shape[0])

@@ -19,6 +19,7 @@ _BYTE_HOMOZYGOSITY = (np.array([2, 1, 3, 2])[_CODES] << np.arange(0, 8, 2)).sum(
 _PRODUCT_MARKERS, _PRODUCT_WORDS, _LEAST_TASKS = 2048, 256, 4
 _MOST_RECODED_SAMPLES = 4096  # beyond this, recoding in the processor's cache is as quick as reading from memory
 _KEPT_BYTES = 150e6
+_LEAST_FOR_TABLES = 1000
 _PLANE_MARKERS = 8192
 _BLAS_FROM_MISSING_SHARE = 0.15
 
@@ -116,10 +117,21 @@ class PackedMatrix(MarkerMatrix):
         kernels.decode_centred(self.packed, self.columns[columns], self._centres(centres)[columns] - self.lowest, out)
         return out
 
+    def _sum_of(self, stored: np.ndarray, centres: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        def add(cut: slice) -> np.ndarray:
+            kernels.add_markers(self.packed, stored[cut], centres[cut], weights[cut], out := np.zeros(self.shape[0]))
+            return out
+
+        return sum(run_parallel(add, blocks(len(stored), 2**15)), np.zeros(self.shape[0]))
+
     def dot(self, weights: np.ndarray, centres: np.ndarray | None = None) -> np.ndarray:
         table, n_samples = as_real(weights).reshape(self.shape[1], -1), self.shape[0]
         used, lanes = np.flatnonzero(table.any(axis=1)), 64 // table.itemsize
         columns, centres = self.columns[used], self._centres(centres)[used] - self.lowest
+        if table.shape[1] == 1 and n_samples < _LEAST_FOR_TABLES:
+            return self._sum_of(columns, centres, table[used, 0].astype(np.float64)).reshape(
+                n_samples, *np.shape(weights)[1:]
+            )
         complete = "statistics" in vars(self) and bool((self.statistics.n_called[used] == n_samples).all())
         n_words, out = -(-n_samples // 32), np.empty((n_samples, table.shape[1]), table.dtype)
         runs = blocks(n_words, -(-n_words // (2 * -(-n_words // _PRODUCT_WORDS) if n_words > 128 else 1)))

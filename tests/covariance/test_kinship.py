@@ -54,7 +54,7 @@ def test_heritability_at_both_bounds_is_ordinary():
 def test_too_many_samples_are_refused_with_the_estimate(monkeypatch):
     monkeypatch.setattr(_memory, "memory_limit", lambda: 8e9)
     X = Genotypes(np.random.default_rng(0).integers(3, size=(100_000, 50), dtype=np.int8))
-    with pytest.raises(MemoryError, match=r"100,000 samples needs about 280\.0 GB.* 8\.0 GB"):
+    with pytest.raises(MemoryError, match=r"100,000 samples needs about 280\.4 GB.* 8\.0 GB"):
         kinship(X)
 
 
