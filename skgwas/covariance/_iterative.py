@@ -50,6 +50,7 @@ class IterativeCovariance(Covariance):
         if number not in self._sketched:
             sketch = part.sketch * np.sqrt(self.weights, dtype=np.float32)
             values, vectors = np.linalg.eigh((sketch @ sketch.T).astype(np.float64))
+            values, vectors = values[kept := values > 1e-6 * values[-1]], vectors[:, kept]  # the rest is rounding
             self._sketched[number] = Spectrum(values, sketch.T @ (vectors / np.sqrt(values)).astype(np.float32))
         sketched = self._sketched[number]
         sizes = self.ratios[number] * sketched.values + 1

@@ -73,7 +73,8 @@ def heritability_interval(null: NullModel, variances: Variances) -> tuple[float,
     null = _even(null)
     if np.isnan(estimate := heritability(null, variances)) or null.is_explained:
         return np.nan, np.nan
-    if (likelihood := null.covariance.likelihood(null.projection.fixed.entered, null.fit.working.entered)) is not None:
+    fixed, y = null.projection.fixed.entered, null.fit.working.entered
+    if null.family.has_noise_variance and (likelihood := null.covariance.likelihood(fixed, y)) is not None:
         ratios = likelihood.interval(null.covariance.ratios[0])
         return float(1 - 1 / (1 + ratios[0])), float(1 - 1 / (1 + ratios[1]))
     slopes = (_is_genetic(null) - estimate) / variances.values.sum()

@@ -59,6 +59,7 @@ def test_a_cross_keeps_the_whole_kinship_and_the_exact_solvers_loci(cross, two_v
     ours, exact = (ILSBL(solver=name).fit(X, y) for name in ("iterative", "auto"))
     clear = exact.loci_.index[exact.loci_["locus_probability"] > 0.9]
     assert len(clear)
+    assert_allclose(ours.heritability_interval_, exact.heritability_interval_, atol=0.06)
     assert set(clear) <= set(ours.loci_.index) <= set(exact.loci_.index)
     assert np.corrcoef(ours.scan_["neg_log_10_p_value"], exact.scan_["neg_log_10_p_value"])[0, 1] > 0.998
 
