@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import skgwas
 from skgwas import ILSBL, Genotypes, MarkerScan, MixedModelRegressor
+from skgwas.association import _cohort_loci
 from skgwas.datasets import make_genotypes
 from skgwas.metrics import match_loci
 from skgwas.mixed_model import Formula, _choice, choose_solver, cohort_null
@@ -163,3 +164,19 @@ def test_the_command_tests_other_markers_under_the_model(cohort, tmp_path):
     assert np.isin(causal[causal % 2 == 1], columns).sum() >= 8
     assert is_odd(cohort)[columns].mean() > 0.9
     assert "leaves each chromosome out" in (tmp_path / "out/y/summary.json").read_text()
+
+
+def test_distinct_populations_are_fitted_exactly_and_not_only_by_their_components(cohort):
+    null = cohort_null(cohort, trait(cohort, 12)[0], choose_solver(cohort, Formula.of(solver="iterative")))
+    populations = 1.0 * (np.arange(N) % 3 == np.arange(3)[:, None])
+    assert np.square(null.projection.residuals(populations)).sum(axis=1).max() < 1e-6
+
+
+def test_a_locus_is_found_once_however_the_genome_is_cut(cohort, monkeypatch):
+    y = trait(cohort, 13, n_loci=12)[0]
+    whole = ILSBL(solver="iterative").fit(cohort, y).loci_
+    monkeypatch.setattr(_cohort_loci, "_STRETCH", 2)
+    cut = ILSBL(solver="iterative").fit(cohort, y).loci_
+    assert len(whole) >= 8
+    assert cut.index.equals(whole.index)
+    assert_allclose(cut["locus_probability"], whole["locus_probability"], atol=0.15)
